@@ -1,0 +1,33 @@
+/* Where the processes of a run are, and how one is started. */
+#ifndef SC_RUNTIME_PLACEMENT_H
+#define SC_RUNTIME_PLACEMENT_H
+
+#include "runtime/pipeline.h"
+#include "runtime/socket.h"
+
+/* One replica of one stage. */
+typedef struct {
+    const sc_node *node;
+    size_t replica;
+    char *name; /* the stage's, with ".N" after it for replicas past the first */
+    sc_endpoint endpoint;
+} sc_place;
+
+/* Lives as long as the process. */
+typedef struct {
+    const sc_pipeline *pipeline;
+    sc_place *places; /* in the order of the nodes, replicas together */
+    size_t count;
+    bool one_machine; /* all see the same files, so a batch may refer to one */
+} sc_placement;
+
+/* Every place, with no endpoint yet. */
+sc_placement *sc_placement_new(const sc_pipeline *pipeline);
+const sc_place *sc_placement_find(const sc_placement *placement, const sc_node *node, size_t replica);
+
+/* Becomes that replica, with its state under `state_folder`, and serves until told to quit or killed.
+ * A stage that fails stays to report its error; this returns only if it cannot even listen. */
+bool sc_stage_main(const sc_placement *placement, const sc_place *place, const char *state_folder,
+                   size_t restarts, sc_error *err);
+
+#endif

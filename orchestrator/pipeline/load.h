@@ -1,0 +1,21 @@
+/* From a YAML file to a checked pipeline. */
+#ifndef SC_PIPELINE_LOAD_H
+#define SC_PIPELINE_LOAD_H
+
+#include "runtime/stage.h"
+
+extern const sc_stage_def *const sc_stage_defs[]; /* ends with NULL */
+
+/* The options at the top of a pipeline; those that every stage, and every source, takes. */
+extern const sc_option sc_pipeline_options[], sc_common_options[], sc_source_options[];
+
+/* Applies each "STAGE.OPTION=VALUE" of `changes`, then checks everything. Problems go to stderr, all at
+ * once, and the error says how many there were. The pipeline lives as long as the process. */
+sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size_t change_count,
+                              sc_error *err);
+
+/* The pipeline as run: defaults and full paths filled in. Without `keys`, each is replaced by a word
+ * that says so. The caller frees the text. */
+char *sc_pipeline_text(const sc_pipeline *pipeline, bool keys);
+
+#endif

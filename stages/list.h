@@ -1,0 +1,2 @@
+/* Every stage type, in the order of the reference. SC_STAGE(name) stands for `const sc_stage_def
+ * sc_stage_name_def`. */
