@@ -3,6 +3,7 @@
 #define SC_RUNTIME_SOCKET_H
 
 #include "base/error.h"
+#include "runtime/curve.h"
 
 #include <stddef.h>
 
@@ -10,11 +11,13 @@
 #define SC_MAX_REPLY_BYTES ((size_t)1 << 30)
 
 typedef struct {
-    const char *address; /* ipc://PATH */
+    const char *address;   /* ipc://PATH, private to the user, or tcp://HOST:PORT, always with CURVE */
+    const char *interface; /* what the server binds, where that is not `address` */
+    const sc_keys *keys;   /* tcp:// is refused without them; they must last as long as the process */
 } sc_endpoint;
 
 /* The caller closes the socket with zmq_close(). The first call starts ZeroMQ's threads, after which
- * the process must not fork. */
+ * the process must not fork. Binding never replaces a file, or a socket that is being listened on. */
 void *sc_socket_bind(const sc_endpoint *endpoint, sc_error *err);    /* a ROUTER */
 void *sc_socket_connect(const sc_endpoint *endpoint, sc_error *err); /* a DEALER */
 
