@@ -1,0 +1,179 @@
+#include "stats/class_sums.h"
+
+#include "base/memory.h"
+#include "stats/scatter.h"
+
+#include <float.h>
+#include <string.h>
+
+/* Noise below this share of a sample's variance is taken for rounding. */
+static const double least_noise = 1e-12;
+
+double sc_class_sums_bytes(size_t classes, size_t samples, unsigned moments) {
+    double vectors = 1 + (double)classes * (moments & SC_KEEP_SQUARES ? 2 : 1);
+    double matrices = (moments & SC_KEEP_PRODUCTS ? 1 : 0) + (moments & SC_KEEP_CLASS_PRODUCTS ? classes : 0);
+    return sizeof(double) * (classes + (vectors + matrices * samples) * samples);
+}
+
+static double *take(sc_class_sums *sums, size_t count) {
+    sums->value_count += count;
+    return sums->values + sums->value_count - count;
+}
+
+sc_class_sums *sc_class_sums_new(size_t classes, size_t samples, unsigned moments) {
+    sc_class_sums *sums = sc_alloc(1, sizeof *sums + (size_t)sc_class_sums_bytes(classes, samples, moments));
+    *sums = (sc_class_sums){.classes = classes, .samples = samples, .moments = moments};
+    sums->counts = take(sums, classes);
+    sums->offset = take(sums, samples);
+    sums->sums = take(sums, classes * samples);
+    if (moments & SC_KEEP_SQUARES)
+        sums->squares = take(sums, classes * samples);
+    if (moments & SC_KEEP_PRODUCTS)
+        sums->products = take(sums, samples * samples);
+    if (moments & SC_KEEP_CLASS_PRODUCTS)
+        sums->class_products = take(sums, classes * samples * samples);
+    return sums;
+}
+
+sc_class_sums *sc_class_sums_copy(const sc_class_sums *sums) {
+    sc_class_sums *copy = sc_class_sums_new(sums->classes, sums->samples, sums->moments);
+    memcpy(copy->values, sums->values, sums->value_count * sizeof(double));
+    return copy;
+}
+
+void sc_class_sums_clear(sc_class_sums *sums) {
+    memset(sums->values, 0, sums->value_count * sizeof(double));
+}
+
+double sc_class_sums_rows(const sc_class_sums *sums) {
+    double rows = 0;
+    for (size_t c = 0; c < sums->classes; c++)
+        rows += sums->counts[c];
+    return rows;
+}
+
+static void add_class_by_class(sc_class_sums *sums, sc_samples rows, sc_row_classes classes,
+                               const uint32_t *picked, size_t count) {
+    size_t ends[257] = {0}, n = sums->samples;
+    SC_SCOPED uint32_t *sorted = SC_NEW(uint32_t, count);
+    for (size_t r = 0; r < count; r++)
+        ends[classes.classes[picked[r] * classes.stride] + 1]++;
+    for (size_t c = 0; c < sums->classes; c++)
+        ends[c + 1] += ends[c];
+    for (size_t r = 0; r < count; r++)
+        sorted[ends[classes.classes[picked[r] * classes.stride]]++] = picked[r];
+    for (size_t c = 0, first = 0; c < sums->classes; first = ends[c++])
+        if (ends[c] > first)
+            SC_KERNELS(sc_scatter)
+                ->add(sums, rows, classes, sorted + first, ends[c] - first, sums->class_products + c * n * n);
+}
+
+void sc_class_sums_add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes) {
+    SC_SCOPED uint32_t *picked = SC_NEW_ALIGNED(uint32_t, rows.rows);
+    size_t count = 0;
+    for (size_t r = 0; r < rows.rows; r++)
+        if (!classes.rejected || !classes.rejected[r])
+            picked[count++] = (uint32_t)r;
+    if (!count)
+        return;
+    if (sc_class_sums_rows(sums) == 0)
+        sc_to_f64(sc_samples_at(rows, picked[0], 0), rows.type, sums->samples, sums->offset);
+    if (sums->class_products)
+        add_class_by_class(sums, rows, classes, picked, count);
+    else
+        SC_KERNELS(sc_scatter)->add(sums, rows, classes, picked, count, sums->products);
+}
+
+/* (x + d)(x + d)' summed is  products + sum d' + d (sum + count d)'. */
+static void merge_products(double *to, const double *from, const double *sum, double count,
+                           const double *shift, double weight, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        double moved = sum[i] + count * shift[i];
+        for (size_t j = 0; j <= i; j++)
+            to[i * n + j] += weight * (from[i * n + j] + moved * shift[j] + shift[i] * sum[j]);
+    }
+}
+
+void sc_class_sums_merge(sc_class_sums *sums, const sc_class_sums *more, double weight) {
+    const sc_scatter_kernels *kernels = SC_KERNELS(sc_scatter);
+    size_t n = sums->samples;
+    SC_SCOPED double *shift = SC_NEW(double, 2 * n);
+    double *total = shift + n;
+    if (sc_class_sums_rows(sums) == 0)
+        memcpy(sums->offset, more->offset, n * sizeof(double));
+    for (size_t i = 0; i < n; i++)
+        shift[i] = more->offset[i] - sums->offset[i];
+    for (size_t c = 0; c < sums->classes; c++) {
+        const double *sum = more->sums + c * n, count = more->counts[c];
+        if (count == 0)
+            continue;
+        sums->counts[c] += weight * count;
+        kernels->add_shifted(sums->sums + c * n, sum, count, shift, weight, n);
+        if (sums->products)
+            kernels->add_shifted(total, sum, 0, shift, 1, n);
+        for (size_t i = 0; sums->squares && i < n; i++)
+            sums->squares[c * n + i] +=
+                weight * (more->squares[c * n + i] + shift[i] * (2 * sum[i] + count * shift[i]));
+        if (sums->class_products)
+            merge_products(sums->class_products + c * n * n, more->class_products + c * n * n, sum, count,
+                           shift, weight, n);
+    }
+    if (sums->products)
+        merge_products(sums->products, more->products, total, sc_class_sums_rows(more), shift, weight, n);
+}
+
+enum { STRIP = 32 }; /* samples at a time, so that all classes of them stay in the cache */
+
+/* The sums of squares between and within the classes, of up to STRIP samples. */
+static void split_variance(const sc_class_sums *sums, size_t first, size_t n, double *between,
+                           double *within) {
+    double mean[STRIP] = {0}, rows = sc_class_sums_rows(sums);
+    for (size_t c = 0; c < sums->classes; c++)
+        for (size_t s = 0; s < n; s++)
+            mean[s] += sums->sums[c * sums->samples + first + s];
+    for (size_t s = 0; s < n; s++) {
+        mean[s] /= SC_MAX(rows, 1);
+        between[s] = within[s] = 0;
+    }
+    for (size_t c = 0; c < sums->classes; c++)
+        for (size_t s = 0; sums->counts[c] > 0 && s < n; s++) {
+            size_t at = c * sums->samples + first + s;
+            double class_mean = sums->sums[at] / sums->counts[c];
+            between[s] += sums->counts[c] * (class_mean - mean[s]) * (class_mean - mean[s]);
+            within[s] += sums->squares[at] - sums->sums[at] * class_mean;
+        }
+}
+
+void sc_class_sums_snr(const sc_class_sums *sums, double *snr) {
+    double between[STRIP], within[STRIP];
+    for (size_t first = 0; first < sums->samples; first += STRIP) {
+        size_t n = SC_MIN(STRIP, sums->samples - first);
+        split_variance(sums, first, n, between, within);
+        for (size_t s = 0; s < n; s++)
+            snr[first + s] = between[s] > 0 ? between[s] / SC_MAX(within[s], least_noise * between[s]) : 0;
+    }
+}
+
+void sc_class_sums_sost(const sc_class_sums *sums, double *sost) {
+    SC_SCOPED double *means = SC_NEW(double, 2 * sums->classes * STRIP);
+    double *mean_variances = means + sums->classes * STRIP, between[STRIP], within[STRIP];
+    double rows = sc_class_sums_rows(sums);
+    memset(sost, 0, sums->samples * sizeof *sost);
+    for (size_t first = 0; first < sums->samples; first += STRIP) {
+        size_t n = SC_MIN(STRIP, sums->samples - first), used = 0;
+        split_variance(sums, first, n, between, within);
+        for (size_t c = 0; c < sums->classes; c++) {
+            double count = sums->counts[c];
+            for (size_t s = 0; count >= 2 && s < n; s++, used++) {
+                size_t at = c * sums->samples + first + s;
+                double least = least_noise * (between[s] + within[s]) / rows + DBL_MIN;
+                means[used] = sums->sums[at] / count;
+                double variance = (sums->squares[at] - sums->sums[at] * means[used]) / (count - 1);
+                /* A few quantised samples can be equal by chance; that is no sign of a noiseless class. */
+                mean_variances[used] =
+                    (variance > least ? variance : SC_MAX(within[s] / rows, least)) / count;
+            }
+        }
+        SC_KERNELS(sc_scatter)->sost(means, mean_variances, used / n, n, sost + first);
+    }
+}

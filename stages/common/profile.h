@@ -1,0 +1,51 @@
+/* A profiler's record, ready to score with. */
+#ifndef SC_STAGES_PROFILE_H
+#define SC_STAGES_PROFILE_H
+
+#include "model/model.h"
+#include "proto/model.pb-c.h"
+#include "runtime/batch.h"
+
+/* The stream of Sc__Profile records: one for each rung of the ladder, the last with all traces. */
+#define SC_PROFILE_STREAM "models"
+
+typedef struct {
+    Sc__Profile *record; /* traces, model, fixed_key */
+    sc_model **models;   /* by pool */
+} sc_profile;
+
+/* Takes over the record, even when it fails. The caller owns the result. */
+sc_profile *sc_profile_new(Sc__Profile *record, sc_error *err);
+void sc_profile_free(sc_profile *profile); /* accepts NULL */
+
+/* Refuses windows of another length, and any of the first `sboxes` S-boxes that has a window but no model. */
+bool sc_profile_covers(const sc_profile *profile, const sc_windows *windows, size_t sboxes, sc_error *err);
+
+/* Borrowed. NULL if the S-box was not profiled. */
+const sc_model *sc_profile_model(const sc_profile *profile, uint32_t sbox);
+
+/* Whether the S-box showed no leakage. All its guesses must then score the same. */
+bool sc_profile_silent(const sc_profile *profile, uint32_t sbox);
+
+/* How attack windows differ from the profiling windows of an S-box, beyond what chance explains. */
+typedef struct {
+    double offset; /* root mean square shift of the samples' means, in standard deviations */
+    double gain;   /* ratio of the standard deviations; 1 if there are too few windows to tell */
+    bool poor;     /* enough to spoil a template attack */
+} sc_profile_fit;
+
+/* A few hundred windows are enough. `rejected` has one flag a row, or is NULL. */
+sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_samples windows,
+                                  const uint8_t *rejected);
+
+/* A checksum of one trace of a batch read with `.windows = true`; 0 if it holds too little to tell
+ * traces apart. */
+uint64_t sc_profile_mark(const sc_batch *batch, size_t row);
+
+/* Whether the trace with this mark was used to profile. A profile knows the first 8192 traces of each
+ * source, and 4096 evenly spaced ones from each doubling after. */
+bool sc_profile_holds(const sc_profile *profile, uint64_t mark);
+bool sc_profile_marks_position(size_t position);
+void sc_profile_sort_marks(uint64_t *marks, size_t count);
+
+#endif
