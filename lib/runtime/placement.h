@@ -23,6 +23,8 @@ typedef struct {
 
 /* Every place, with no endpoint yet. */
 sc_placement *sc_placement_new(const sc_pipeline *pipeline);
+/* Every place on this machine, with its socket in the run's private state folder. */
+sc_placement *sc_placement_local(const sc_pipeline *pipeline, const char *state_folder, sc_error *err);
 const sc_place *sc_placement_find(const sc_placement *placement, const sc_node *node, size_t replica);
 
 /* Becomes that replica, with its state under `state_folder`, and serves until told to quit or killed.
