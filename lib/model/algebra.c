@@ -1,0 +1,87 @@
+#include "model/algebra.h"
+
+#include "base/memory.h"
+
+#include <cblas.h>
+#include <lapacke.h>
+#include <math.h>
+#include <string.h>
+
+/* LAPACK reads columns, so a row-major lower triangle is its upper one. */
+
+void sc_multiply(const double *a, const double *b, size_t m, size_t k, size_t n, double keep, double *c) {
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, a, SC_MAX(k, 1), b, n, keep, c, n);
+}
+
+void sc_add_gram(const double *a, size_t rows, size_t n, double weight, double *gram) {
+    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, n, rows, weight, a, n, a, n, 1, gram, n);
+}
+
+double *sc_cholesky(const double *covariance, size_t n, double least) {
+    enum { ATTEMPTS = 12 };
+    double *factor = SC_NEW(double, (n * n));
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++, least *= 100) {
+        for (size_t i = 0; i < n; i++) {
+            memcpy(factor + i * n, covariance + i * n, (i + 1) * sizeof *factor);
+            factor[i * n + i] += least;
+        }
+        if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', n, factor, n) == 0)
+            break;
+    }
+    return factor;
+}
+
+void sc_whiten(const double *factor, size_t n, double *rows, size_t count) {
+    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, count, n, 1, factor, n, rows,
+                n);
+}
+
+void sc_unwhiten(const double *factor, size_t n, double *rows, size_t count) {
+    cblas_dtrmm(CblasRowMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, count, n, 1, factor, n, rows,
+                n);
+}
+
+void sc_whiten_weights(const double *factor, size_t n, double *rows, size_t count) {
+    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, count, n, 1, factor, n,
+                rows, n);
+}
+
+double sc_invert_factor(double *factor, size_t n) {
+    double log_determinant = 0;
+    for (size_t i = 0; i < n; i++)
+        log_determinant += log(factor[i * n + i]);
+    LAPACKE_dpotri_work(LAPACK_COL_MAJOR, 'U', n, factor, n);
+    return log_determinant;
+}
+
+size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, size_t most, double *values,
+                         double *vectors) {
+    /* a a' has the same eigenvalues, and may be much smaller. */
+    size_t side = SC_MIN(rows, n);
+    bool wide = rows < n;
+    SC_SCOPED double *gram = SC_NEW(double, (2 * side + 1) * side);
+    SC_SCOPED lapack_int *support = SC_NEW(lapack_int, 2 * side);
+    double *found_vectors = gram + side * side, *found_values = found_vectors + side * side;
+    cblas_dsyrk(CblasRowMajor, CblasLower, wide ? CblasNoTrans : CblasTrans, side, wide ? n : rows, 1, a, n,
+                0, gram, side);
+    lapack_int found = 0;
+    if (LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', most < side ? 'I' : 'V', 'U', side, gram, side, least, INFINITY,
+                       side - SC_MIN(most, side) + 1, side, 0, &found, found_values, found_vectors, side,
+                       support))
+        return 0;
+    size_t count = 0;
+    for (; found-- > 0 && found_values[found] > least; count++) {
+        const double *vector = found_vectors + found * side;
+        values[count] = found_values[found];
+        if (wide)
+            cblas_dgemv(CblasRowMajor, CblasTrans, rows, n, 1 / sqrt(values[count]), a, n, vector, 1, 0,
+                        vectors + count * n, 1);
+        else
+            memcpy(vectors + count * n, vector, n * sizeof *vectors);
+    }
+    return count;
+}
+
+double sc_dot(const double *a, const double *b, size_t n) {
+    return cblas_ddot(n, a, 1, b, 1);
+}

@@ -1,0 +1,29 @@
+/* Class means and covariances, in the standardised samples of an sc_classes.
+ *
+ * With shrinkage, the class means are built in three layers: a line in the Hamming weight, what single bits
+ * add to it, and what each class adds to that. Each later layer is kept only as far as it stands out from
+ * the noise of its own estimate. docs/models.md gives the formulas. */
+#ifndef SC_MODEL_ESTIMATE_H
+#define SC_MODEL_ESTIMATE_H
+
+#include "model/classes.h"
+
+typedef struct {
+    double *means;      /* classes x size */
+    double *covariance; /* size x size: of the noise, pooled over the classes */
+    double least_noise; /* to add to the diagonal of any covariance */
+} sc_estimate;
+
+/* `linear`: the means are those of the stochastic model. The caller releases it with free(). */
+sc_estimate *sc_estimate_new(const sc_classes *classes, bool linear, bool shrink);
+
+/* Called once for each class. A covariance with the same `shared` number as an earlier one is equal to it;
+ * the numbers are below SC_BASIS_SIZE, and -1 is none. */
+typedef void sc_covariance_visitor(void *context, size_t class, const double *covariance, int shared);
+
+/* Each class's own covariance. With shrinkage it leans on that of its Hamming weight, and that on the pooled
+ * one. Without, it is the unbiased one, or the pooled one where the class has too few rows. */
+void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate *estimate, bool shrink,
+                                   sc_covariance_visitor *visit, void *context);
+
+#endif

@@ -1,0 +1,77 @@
+/* How the windows of different S-boxes compare. */
+#include "model/pool.h"
+
+#include "base/memory.h"
+#include "model/algebra.h"
+#include "model/classes.h"
+
+#include <math.h>
+#include <string.h>
+
+void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent) {
+    enum { PLENTY = 5, ONE_SAMPLE_THRESHOLD = 9 };
+    size_t samples = sums[0]->samples, strongest = 0;
+    SC_SCOPED double *evidence = SC_NEW(double, (count * samples));
+    for (size_t w = 0; w < count; w++)
+        if (sc_class_sums_rows(sums[w]) > 0)
+            sc_points_evidence(sums[w], SC_BY_EVIDENCE, evidence + w * samples);
+    for (size_t at = 0; at < count * samples; at++)
+        strongest = evidence[at] > evidence[strongest] ? at : strongest;
+    double threshold = sc_points_threshold(samples);
+    for (size_t w = 0; w < count; w++) {
+        const double *own = evidence + w * samples;
+        silent[w] =
+            evidence[strongest] > PLENTY * threshold && own[strongest % samples] < ONE_SAMPLE_THRESHOLD;
+        for (size_t i = 0; i < samples; i++)
+            silent[w] = silent[w] && own[i] < threshold;
+    }
+}
+
+enum { SLOPES = SC_BASIS_SIZE - 1 };
+
+/* Writes a window's regression on the bits and adds the scatter around it, both in units of 1 / `unit`.
+ * Returns the number of slopes. */
+static size_t regress(const sc_classes *classes, const double *unit, double *slopes, double *noise) {
+    size_t size = classes->size;
+    SC_SCOPED double *scatter = SC_NEW(double, (size + SC_BASIS_SIZE + 1) * size);
+    double *coefficients = scatter + size * size, *factor = coefficients + SC_BASIS_SIZE * size;
+    sc_classes_scatter(classes, scatter);
+    sc_basis_project(&classes->basis, classes->totals, classes->count, size, coefficients);
+    sc_add_gram(coefficients, SC_BASIS_SIZE, size, -1, scatter);
+    for (size_t i = 0; i < size; i++)
+        factor[i] = classes->scale[i] > 0 ? unit[i] / classes->scale[i] : 0;
+    for (size_t i = 0; i < size; i++) {
+        for (size_t j = 0; j < size; j++)
+            noise[i * size + j] += scatter[i * size + j] * factor[i] * factor[j];
+        for (size_t f = 0; f < SLOPES; f++)
+            slopes[f * size + i] = coefficients[(f + 1) * size + i] * factor[i];
+    }
+    return classes->basis.rank - 1;
+}
+
+double sc_likeness(sc_class_sums *const *sums, size_t count, const uint32_t *points, size_t size) {
+    size_t width = SLOPES * size;
+    SC_SCOPED double *slopes = SC_NEW(double, (count + 1) * width + (size + 1) * size);
+    double *total = slopes + count * width, *noise = total + width, *unit = noise + size * size;
+    double freedom = 0, cells = 0;
+    for (size_t w = 0; w < count; w++) {
+        SC_SCOPED sc_classes *classes = sc_classes_new(sums[w], points, size);
+        for (size_t i = 0; i < size; i++)
+            unit[i] = unit[i] > 0 ? unit[i] : classes->scale[i];
+        cells += (double)size * regress(classes, unit, slopes + w * width, noise);
+        freedom += classes->rows - classes->basis.rank;
+    }
+    if (freedom < 2.0 * size + 4)
+        return NAN;
+    for (size_t i = 0; i < size * size; i++)
+        noise[i] /= freedom;
+    SC_SCOPED double *factor = sc_cholesky(noise, size, 1e-6);
+    sc_whiten(factor, size, slopes, count * SLOPES);
+    for (size_t at = 0; at < count * width; at++)
+        total[at % width] += slopes[at];
+    double energy = sc_dot(slopes, slopes, count * width);
+    double signal = energy - cells * freedom / (freedom - size - 1);
+    if (signal < 8 * sqrt(2 * cells))
+        return NAN;
+    return fmin(fmax((sc_dot(total, total, width) - energy) / ((count - 1) * signal), 0), 1);
+}

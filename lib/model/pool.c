@@ -1,0 +1,220 @@
+#include "model/pool.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "model/classes.h"
+#include "model/likelihood.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_FOLDS = 4, QUICK_WINDOWS = 1024, QUICK_TRACES = 256, MOST_CANDIDATES = 16, SCORED_ROWS = 64 };
+
+/* The held-out traces: the first of the examples, in folds that are each a small part of the sums. */
+typedef struct {
+    size_t traces, folds;
+} split;
+
+static split plan_split(const sc_pool *pool, bool thorough) {
+    size_t examples = pool->windows[0].samples.rows, fold = pool->traces / MOST_FOLDS;
+    size_t quick = SC_MIN(QUICK_TRACES, QUICK_WINDOWS / pool->window_count + 1);
+    size_t traces = SC_MIN(examples, thorough ? MOST_FOLDS * fold : SC_MIN(fold, quick));
+    return (split){traces, traces ? (traces + fold - 1) / fold : 0};
+}
+
+static sc_range fold_rows(split held, size_t fold) {
+    return (sc_range){held.traces * fold / held.folds, held.traces * (fold + 1) / held.folds};
+}
+
+static sc_samples rows_of(const sc_examples *window, sc_range rows) {
+    return sc_samples_part(window->samples, rows, (sc_range){0, window->samples.cols});
+}
+
+/* The caller frees the result. */
+static sc_class_sums *without(const sc_class_sums *sums, const sc_examples *windows, size_t count,
+                              sc_range rows) {
+    SC_SCOPED sc_class_sums *held = sc_class_sums_new(sums->classes, sums->samples, sums->moments);
+    SC_SCOPED uint8_t *classes = SC_NEW(uint8_t, sc_range_length(rows));
+    for (size_t w = 0; w < count; w++) {
+        for (size_t row = rows.first; row < rows.end; row++)
+            classes[row - rows.first] = sc_labels_class(sc_labels_of(sums->classes), windows[w].values[row]);
+        sc_class_sums_add(held, rows_of(&windows[w], rows), (sc_row_classes){classes, 1});
+    }
+    sc_class_sums *rest = sc_class_sums_copy(sums);
+    sc_class_sums_merge(rest, held, -1);
+    return rest;
+}
+
+static void measure(const sc_model *model, const sc_examples *window, sc_range rows, float *bits) {
+    SC_SCOPED float *likelihoods = SC_NEW_ALIGNED(float, (SCORED_ROWS * SC_VALUES));
+    for (size_t first = rows.first; first < rows.end; first += SCORED_ROWS) {
+        sc_range part = {first, SC_MIN(rows.end, first + SCORED_ROWS)};
+        sc_model_score(model, rows_of(window, part), likelihoods);
+        SC_KERNELS(sc_likelihood)
+            ->information(likelihoods, window->values + first, sc_range_length(part), bits + first);
+    }
+}
+
+/* Some numbers of points, each tried on each fold. */
+typedef struct {
+    const sc_pool_settings *settings;
+    const sc_class_sums *sums;
+    const sc_examples *windows;
+    size_t window_count;
+    split held;
+    size_t sizes[MOST_CANDIDATES], size_count; /* falling */
+    float *bits;                               /* sizes x windows x held-out traces */
+
+    sc_range rows; /* of the fold in hand, and what is left without it */
+    sc_class_sums *rest;
+    uint32_t *points;
+    size_t point_count;
+} trial;
+
+static void try_size(void *context, size_t index, size_t worker) {
+    const trial *t = context;
+    (void)worker;
+    sc_model *model =
+        sc_gaussian_fit(t->settings->gaussian, t->rest, t->points, SC_MIN(t->sizes[index], t->point_count));
+    for (size_t w = 0; w < t->window_count; w++)
+        measure(model, &t->windows[w], t->rows, t->bits + (index * t->window_count + w) * t->held.traces);
+    sc_model_free(model);
+}
+
+static void run_trial(trial *t) {
+    SC_SCOPED uint32_t *points = t->points = SC_NEW(uint32_t, t->sizes[0]);
+    for (size_t fold = 0; fold < t->held.folds; fold++) {
+        t->rows = fold_rows(t->held, fold);
+        t->rest = without(t->sums, t->windows, t->window_count, t->rows);
+        t->point_count = sc_points_choose(t->rest, t->settings->points, t->sizes[0], points);
+        sc_parallel_for(t->size_count, try_size, t);
+        free(t->rest);
+    }
+}
+
+typedef struct {
+    double mean, error;
+} average;
+
+/* Of a - b, or of a alone. */
+static average average_of(const float *a, const float *b, size_t n) {
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < n; i++) {
+        double x = (double)a[i] - (b ? b[i] : 0);
+        sum += x;
+        squares += x * x;
+    }
+    return (average){sum / n, sqrt(fmax(squares - sum * sum / n, 0)) / n};
+}
+
+/* Samples that do not leak still help to cancel noise, so fewer must be better by more than chance. */
+static size_t best_size(const trial *t) {
+    size_t n = t->window_count * t->held.traces, best = 0;
+    double best_gain = 0;
+    for (size_t i = 1; i < t->size_count; i++) {
+        average gain = average_of(t->bits + i * n, t->bits, n);
+        if (gain.mean > fmax(best_gain, gain.error + 1e-4)) {
+            best = i;
+            best_gain = gain.mean;
+        }
+    }
+    return best;
+}
+
+typedef struct {
+    const sc_pool *pool;
+    trial first; /* that of window 0 */
+} separate_trials;
+
+static void try_alone(void *context, size_t window, size_t worker) {
+    const separate_trials *all = context;
+    (void)worker;
+    trial t = all->first;
+    t.sums = all->pool->sums[window];
+    t.windows += window;
+    t.bits += window * t.held.traces;
+    run_trial(&t);
+}
+
+static void compare_windows(const sc_pool *pool, const trial *pooled, const float *pooled_bits,
+                            sc_pool_fit *fit) {
+    size_t n = pool->window_count * pooled->held.traces;
+    SC_SCOPED float *bits = SC_NEW(float, n);
+    separate_trials all = {
+        pool, {pooled->settings, NULL, pool->windows, 1, pooled->held, {fit->point_count}, 1, bits}};
+    sc_parallel_for(pool->window_count, try_alone, &all);
+    average gain = average_of(bits, pooled_bits, n), separate = average_of(bits, NULL, n);
+    fit->separate_information = separate.mean;
+    fit->pooling_hurts =
+        separate.mean > 3 * separate.error && gain.mean > fmax(3 * gain.error, separate.mean / 10);
+    fit->likeness = sc_likeness(pool->sums, pool->sum_count, fit->points, fit->point_count);
+}
+
+static void validate(const sc_pool *pool, const sc_pool_settings *settings, const sc_class_sums *sums,
+                     sc_pool_fit *fit) {
+    trial t = {settings, sums, pool->windows, pool->window_count, plan_split(pool, settings->thorough)};
+    if (!t.held.traces)
+        return;
+    t.sizes[t.size_count++] = fit->point_count;
+    for (size_t size = (size_t)1 << (MOST_CANDIDATES - 2); !settings->point_count && size; size /= 2)
+        if (size * 5 <= fit->point_count * 4)
+            t.sizes[t.size_count++] = size;
+    size_t n = pool->window_count * t.held.traces;
+    SC_SCOPED float *all_bits = t.bits = SC_NEW(float, (t.size_count * n));
+    run_trial(&t);
+
+    size_t best = best_size(&t);
+    const float *bits = all_bits + best * n;
+    average information = average_of(bits, NULL, n);
+    fit->point_count = t.sizes[best];
+    fit->information = information.mean;
+    fit->information_error = information.error;
+    for (size_t w = 0; w < pool->window_count; w++)
+        fit->window_information[w] = average_of(bits + w * t.held.traces, NULL, t.held.traces).mean;
+    if (settings->thorough && pool->sum_count > 1)
+        compare_windows(pool, &t, bits, fit);
+}
+
+static bool shows_leakage(const sc_class_sums *sums) {
+    SC_SCOPED double *evidence = SC_NEW(double, sums->samples);
+    sc_points_evidence(sums, SC_BY_EVIDENCE, evidence);
+    for (size_t i = 0; i < sums->samples; i++)
+        if (evidence[i] > sc_points_threshold(sums->samples))
+            return true;
+    return false;
+}
+
+sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
+    const sc_class_sums *sums = pool->sums[0];
+    SC_SCOPED sc_class_sums *merged = NULL;
+    if (pool->sum_count > 1)
+        sums = merged = sc_class_sums_copy(sums);
+    for (size_t i = 1; i < pool->sum_count; i++)
+        sc_class_sums_merge(merged, pool->sums[i], 1);
+
+    sc_pool_fit fit = {.points = SC_NEW(uint32_t, sums->samples),
+                       .window_information = SC_NEW(double, pool->window_count),
+                       .skewed = sc_classes_skewed(sums)};
+    fit.information = fit.information_error = fit.separate_information = fit.likeness = NAN;
+    for (size_t w = 0; w < pool->window_count; w++)
+        fit.window_information[w] = NAN;
+    for (size_t c = 0; c < sums->classes; c++) {
+        fit.counts[c] = sums->counts[c];
+        fit.empty_classes += sums->counts[c] == 0;
+    }
+    fit.point_count = sc_points_choose(sums, settings.points,
+                                       settings.point_count ? settings.point_count : SIZE_MAX, fit.points);
+    if (fit.point_count && (settings.thorough || !settings.point_count))
+        validate(pool, &settings, sums, &fit);
+    if (fit.point_count && settings.thorough)
+        fit.leaks = fit.information > 4 * fit.information_error || shows_leakage(sums);
+    fit.model = sc_gaussian_fit(settings.gaussian, sums, fit.points, fit.point_count);
+    return fit;
+}
+
+void sc_pool_fit_clear(sc_pool_fit *fit) {
+    sc_model_free(fit->model);
+    free(fit->points);
+    free(fit->window_information);
+    *fit = (sc_pool_fit){0};
+}

@@ -1,0 +1,158 @@
+#include "stages/common/profile.h"
+
+#include "base/checksum.h"
+#include "base/memory.h"
+#include "cipher/aes.h"
+#include "model/gaussian.h"
+#include "model/shares.h"
+#include "runtime/message.h"
+
+#include <math.h>
+#include <string.h>
+
+static const sc_model_kind *const kinds[] = {&sc_gaussian_kind, &sc_shares_kind, NULL};
+
+enum { MARKS_PER_DOUBLING = 4096, LEAST_MARKED_BYTES = 32 };
+
+static sc_model *unpack(const Sc__FittedModel *fitted, size_t length, sc_error *err) {
+    for (const sc_model_kind *const *kind = kinds; *kind; kind++)
+        if (!strcmp((*kind)->name, fitted->kind))
+            return (*kind)->unpack((sc_bytes){fitted->parameters.data, fitted->parameters.len}, length, err);
+    sc_error_set(err, SC_ERROR_INPUT, "the model is of a kind that this version does not know");
+    return NULL;
+}
+
+static bool check_record(const Sc__Profile *record, sc_error *err) {
+    bool sound = record->length && record->length <= SC_MAX_SAMPLES && record->n_windows;
+    for (size_t w = 0; sound && w < record->n_windows; w++) {
+        const Sc__ProfileWindow *window = record->windows[w];
+        sound = window->pool < record->n_pools && window->n_means == record->length &&
+                window->n_deviations == record->length;
+    }
+    return sound || sc_refuse(err, "the model's windows are malformed");
+}
+
+sc_profile *sc_profile_new(Sc__Profile *record, sc_error *err) {
+    sc_profile *profile = SC_NEW(sc_profile, 1);
+    *profile = (sc_profile){record, SC_NEW(sc_model *, record->n_pools)};
+    bool ok = check_record(record, err);
+    for (size_t pool = 0; ok && pool < record->n_pools; pool++) {
+        profile->models[pool] = unpack(record->pools[pool], record->length, err);
+        ok = profile->models[pool];
+    }
+    if (ok)
+        return profile;
+    sc_profile_free(profile);
+    return NULL;
+}
+
+void sc_profile_free(sc_profile *profile) {
+    if (!profile)
+        return;
+    for (size_t pool = 0; pool < profile->record->n_pools; pool++)
+        sc_model_free(profile->models[pool]);
+    free(profile->models);
+    sc_message_free(profile->record);
+    free(profile);
+}
+
+static const Sc__ProfileWindow *window_of(const sc_profile *profile, uint32_t sbox) {
+    const Sc__Profile *record = profile->record;
+    if (sbox < record->n_windows && record->windows[sbox]->sbox == sbox)
+        return record->windows[sbox];
+    for (size_t w = 0; w < record->n_windows; w++)
+        if (record->windows[w]->sbox == sbox)
+            return record->windows[w];
+    return NULL;
+}
+
+bool sc_profile_covers(const sc_profile *profile, const sc_windows *windows, size_t sboxes, sc_error *err) {
+    if (windows->length != profile->record->length)
+        return sc_refuse(err, "the windows have %zu samples, but the model was fitted on windows of %zu",
+                         windows->length, (size_t)profile->record->length);
+    for (size_t w = 0; w < windows->count; w++)
+        if (windows->sboxes[w] < sboxes && !window_of(profile, windows->sboxes[w]))
+            return sc_refuse(err, "S-box %u has a window, but was not profiled", windows->sboxes[w]);
+    return true;
+}
+
+const sc_model *sc_profile_model(const sc_profile *profile, uint32_t sbox) {
+    const Sc__ProfileWindow *window = window_of(profile, sbox);
+    return window ? profile->models[window->pool] : NULL;
+}
+
+bool sc_profile_silent(const sc_profile *profile, uint32_t sbox) {
+    const Sc__ProfileWindow *window = window_of(profile, sbox);
+    return window && window->silent;
+}
+
+sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_samples windows,
+                                  const uint8_t *rejected) {
+    const Sc__ProfileWindow *window = window_of(profile, sbox);
+    size_t length = profile->record->length;
+    SC_SCOPED double *x = SC_NEW(double, 3 * length);
+    double *sums = x + length, *squares = sums + length, rows = 0, varying = 0, shift = 0, spread = 0;
+    for (size_t row = 0; window && row < windows.rows; row++) {
+        if (rejected && rejected[row])
+            continue;
+        rows++;
+        sc_to_f64(sc_samples_at(windows, row, 0), windows.type, length, x);
+        for (size_t s = 0; s < length; s++) {
+            sums[s] += x[s] - window->means[s];
+            squares[s] += (x[s] - window->means[s]) * (x[s] - window->means[s]);
+        }
+    }
+    for (size_t s = 0; rows > 0 && s < length; s++) {
+        double variance = window->deviations[s] * window->deviations[s], mean = sums[s] / rows;
+        if (variance > 0) {
+            varying++;
+            shift += mean * mean / variance;
+            spread += (squares[s] - sums[s] * mean) / variance;
+        }
+    }
+    if (varying == 0)
+        return (sc_profile_fit){.gain = 1};
+    /* Neighbouring samples move together, so the margins are those of a single one. */
+    double chance = 1 / rows + 1 / fmax((double)profile->record->traces, 1);
+    sc_profile_fit fit = {.offset = sqrt(fmax(shift / varying - chance, 0)),
+                          .gain = rows < 8 ? 1 : sqrt(fmax(spread, 0) / varying / (rows - 1))};
+    double gain_limit = 1.3 + 2 * sqrt(chance);
+    fit.poor = fit.offset > 1 + 2 * sqrt(chance) || fit.gain > gain_limit || fit.gain < 1 / gain_limit;
+    return fit;
+}
+
+uint64_t sc_profile_mark(const sc_batch *batch, size_t row) {
+    const sc_windows *windows = &batch->stream->windows;
+    sc_field_id text = sc_target_text_field(batch->stream->source->pipeline->target);
+    size_t window_bytes = windows->length * sc_dtype_size(batch->samples.type), bytes = 0;
+    uint64_t mark = 0;
+    bool has_text = text != SC_FIELD_COUNT && batch->fields[text].width;
+    if (has_text)
+        mark = sc_checksum(sc_field_row(batch->fields[text], row), batch->fields[text].width, 0);
+    for (size_t w = 0; w < windows->count; w++)
+        if (!has_text || windows->sboxes[w] < SC_AES_BLOCK) { /* an attack may lack the later rounds */
+            mark = sc_checksum(sc_samples_at(batch->samples, row, batch->offsets[w]), window_bytes, mark);
+            bytes += window_bytes;
+        }
+    return has_text || bytes >= LEAST_MARKED_BYTES ? mark : 0;
+}
+
+static int compare_marks(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+bool sc_profile_holds(const sc_profile *profile, uint64_t mark) {
+    const Sc__Profile *record = profile->record;
+    return mark && record->n_marks &&
+           bsearch(&mark, record->marks, record->n_marks, sizeof mark, compare_marks);
+}
+
+bool sc_profile_marks_position(size_t position) {
+    size_t spacing = (size_t)1 << (63 - __builtin_clzll(position / MARKS_PER_DOUBLING | 1));
+    return (position & (spacing - 1)) == 0;
+}
+
+void sc_profile_sort_marks(uint64_t *marks, size_t count) {
+    if (count)
+        qsort(marks, count, sizeof *marks, compare_marks);
+}
