@@ -1,0 +1,102 @@
+#include "rank/convolve.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+
+#include <fftw3.h>
+#include <float.h>
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+typedef struct {
+    size_t length;
+    fftw_plan forward, backward;
+} plans;
+
+/* Plans are kept, since making one takes longer than using it, and there are few lengths. */
+static plans plans_for(size_t length) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static plans *known;
+    static size_t count;
+    pthread_mutex_lock(&lock);
+    size_t at = 0;
+    while (at < count && known[at].length != length)
+        at++;
+    if (at == count) {
+        SC_SCOPED double *bins = SC_NEW_ALIGNED(double, length);
+        SC_SCOPED fftw_complex *spectrum = SC_NEW_ALIGNED(fftw_complex, length / 2 + 1);
+        *SC_APPEND(known, count) =
+            (plans){length, fftw_plan_dft_r2c_1d((int)length, bins, spectrum, FFTW_ESTIMATE),
+                    fftw_plan_dft_c2r_1d((int)length, spectrum, bins, FFTW_ESTIMATE)};
+    }
+    plans found = known[at];
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+size_t sc_convolve_length(size_t n) {
+    size_t length = 64;
+    while (length < n)
+        length *= 2;
+    return length / 4 * 3 >= n ? length / 4 * 3 : length;
+}
+
+/* Flushes what can no longer matter, since denormal products are slow. */
+static void multiply(fftw_complex *product, fftw_complex *factor, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        double re = product[i][0] * factor[i][0] - product[i][1] * factor[i][1];
+        double im = product[i][0] * factor[i][1] + product[i][1] * factor[i][0];
+        bool kept = fabs(re) + fabs(im) > 1e-100;
+        product[i][0] = kept ? re : 0;
+        product[i][1] = kept ? im : 0;
+    }
+}
+
+enum { GROUPS = 8 };
+
+typedef struct {
+    plans plans;
+    size_t count, groups;
+    sc_histogram_filler *fill;
+    const void *context;
+    fftw_complex *products[GROUPS];
+} convolution;
+
+static void transform_group(void *context, size_t group, size_t worker) {
+    (void)worker;
+    convolution *self = context;
+    size_t length = self->plans.length, frequencies = length / 2 + 1;
+    SC_SCOPED double *bins = SC_NEW_ALIGNED(double, length);
+    SC_SCOPED fftw_complex *spectrum = SC_NEW_ALIGNED(fftw_complex, frequencies);
+    fftw_complex *product = self->products[group] = SC_NEW_ALIGNED(fftw_complex, frequencies);
+    for (size_t index = group; index < self->count; index += self->groups) {
+        memset(bins, 0, length * sizeof *bins);
+        self->fill(self->context, index, bins, length);
+        fftw_execute_dft_r2c(self->plans.forward, bins, index == group ? product : spectrum);
+        if (index != group)
+            multiply(product, spectrum, frequencies);
+    }
+}
+
+double *sc_convolve(size_t count, size_t length, sc_histogram_filler *fill, const void *context) {
+    size_t groups = count * length >= 1 << 20 ? SC_MIN(count, GROUPS) : 1;
+    convolution self = {plans_for(length), count, groups, fill, context};
+    sc_parallel_for(groups, transform_group, &self);
+    for (size_t group = 1; group < groups; group++) {
+        multiply(self.products[0], self.products[group], length / 2 + 1);
+        free(self.products[group]);
+    }
+    double *bins = SC_NEW_ALIGNED(double, length), scale = 1 / (double)length;
+    fftw_execute_dft_c2r(self.plans.backward, self.products[0], bins);
+    free(self.products[0]);
+    for (size_t i = 0; i < length; i++)
+        bins[i] *= scale;
+    return bins;
+}
+
+/* Each transform errs by under 8 log2(length) roundings of its norm (Higham, Accuracy and Stability of
+ * Numerical Algorithms, theorem 24.2), and no norm exceeds 1. */
+double sc_convolve_error(size_t count, size_t length) {
+    return (double)(count + 1) * 8 * log2((double)length) * DBL_EPSILON;
+}
