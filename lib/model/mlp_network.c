@@ -63,6 +63,11 @@ void sc_mlp_free(sc_mlp *network) {
     free(network);
 }
 
+void sc_mlp_copy(sc_mlp *to, const sc_mlp *from) {
+    memcpy(to->values, from->values, from->size * sizeof(float));
+    memcpy(to->centre, from->centre, from->shape.inputs * sizeof(double));
+}
+
 static size_t packed_size(const sc_mlp_shape *shape) {
     return sizeof(header) + shape->inputs * sizeof(double) + sc_mlp_size(shape) * sizeof(float);
 }

@@ -37,6 +37,8 @@ size_t sc_mlp_size(const sc_mlp_shape *shape);
 /* All its numbers are zero. The caller releases it with sc_mlp_free(), which accepts NULL. */
 sc_mlp *sc_mlp_new(const sc_mlp_shape *shape);
 void sc_mlp_free(sc_mlp *network);
+/* Between networks of one shape. */
+void sc_mlp_copy(sc_mlp *to, const sc_mlp *from);
 
 /* The caller frees the bytes, or releases the network. */
 sc_bytes sc_mlp_pack(const sc_mlp *network);

@@ -100,17 +100,20 @@ void sc_mlp_survey(sc_mlp_trainer *trainer, sc_mlp_examples examples) {
     }
 }
 
-/* Returns whether any input varies. */
-static bool set_standardisation(sc_mlp *network, const survey *seen) {
-    bool varies = false;
+bool sc_mlp_survey_varies(const sc_mlp_trainer *trainer) {
+    for (size_t i = 0; i < trainer->settings.shape.inputs; i++)
+        if (trainer->survey.squares[i] > 0)
+            return true;
+    return false;
+}
+
+static void set_standardisation(sc_mlp *network, const survey *seen) {
     for (size_t i = 0; i < network->shape.inputs; i++) {
         double mean = seen->sums[i] / (double)seen->rows;
         float scale = (float)(1 / sqrt(seen->squares[i] / (double)seen->rows - mean * mean));
         network->centre[i] += mean;
         network->values[network->scale + i] = isfinite(scale) ? scale : 0;
-        varies |= isfinite(scale);
     }
-    return varies;
 }
 
 /* Weights and biases are uniform within 1 / sqrt(inputs). */
@@ -135,8 +138,7 @@ bool sc_mlp_start(sc_mlp_trainer *trainer, sc_error *err) {
     if (seen->rows < 2)
         return sc_refuse(err, "the network has %zu windows to train on; give it more profiling traces",
                          seen->rows);
-    if (!set_standardisation(network, seen))
-        return sc_refuse(err, "all samples of the windows are constant; check the windows and the capture");
+    set_standardisation(network, seen);
     /* One more of each class, so that an empty one has a prior too. */
     for (size_t label = 0; label < network->shape.classes; label++)
         network->values[network->log_prior + label] =
@@ -191,14 +193,14 @@ void sc_mlp_validate(sc_mlp_trainer *trainer, sc_mlp_examples examples) {
     sum->validated += examples.rows.rows;
 }
 
-static double steering_loss(const sc_mlp_epoch *epoch) {
+double sc_mlp_epoch_loss(const sc_mlp_epoch *epoch) {
     return isnan(epoch->validation_loss) ? epoch->training_loss : epoch->validation_loss;
 }
 
 static bool is_better(const sc_mlp_epoch *epoch, const sc_mlp_epoch *best, sc_mlp_keep keep) {
     if (keep == SC_MLP_HIGHEST_ACCURACY && !isnan(epoch->validation_accuracy))
         return epoch->validation_accuracy > best->validation_accuracy;
-    return steering_loss(epoch) < steering_loss(best);
+    return sc_mlp_epoch_loss(epoch) < sc_mlp_epoch_loss(best);
 }
 
 static void cut_rate_on_plateau(progress *now, const sc_mlp_settings *settings, double loss) {
@@ -224,14 +226,12 @@ bool sc_mlp_end_epoch(sc_mlp_trainer *trainer, sc_error *err) {
         return sc_fail(err, "training diverged in epoch %zu; lower the learning rate",
                        (size_t)now->epochs + 1);
     if (!now->epochs || is_better(&epoch, &trainer->history[now->best], trainer->settings.keep)) {
-        const sc_mlp *network = trainer->network;
         now->best = now->epochs;
-        memcpy(trainer->best->values, network->values, network->size * sizeof(float));
-        memcpy(trainer->best->centre, network->centre, network->shape.inputs * sizeof(double));
+        sc_mlp_copy(trainer->best, trainer->network);
     }
     trainer->history = sc_resize(trainer->history, now->epochs + 1, sizeof epoch);
     trainer->history[now->epochs++] = epoch;
-    cut_rate_on_plateau(now, &trainer->settings, steering_loss(&epoch));
+    cut_rate_on_plateau(now, &trainer->settings, sc_mlp_epoch_loss(&epoch));
     trainer->totals = (totals){0};
     return true;
 }

@@ -37,6 +37,9 @@ typedef struct {
     double learning_rate;
 } sc_mlp_epoch;
 
+/* The loss that steers. */
+double sc_mlp_epoch_loss(const sc_mlp_epoch *epoch);
+
 typedef struct {
     const sc_mlp_epoch *epochs;
     size_t count, best; /* `best` is an index */
@@ -53,7 +56,8 @@ void sc_mlp_trainer_free(sc_mlp_trainer *trainer);
 
 /* Learns each input's mean and deviation, and how common each class is. */
 void sc_mlp_survey(sc_mlp_trainer *trainer, sc_mlp_examples examples);
-/* Draws the first weights. Refuses fewer than two rows, and rows in which no sample varies. */
+bool sc_mlp_survey_varies(const sc_mlp_trainer *trainer);
+/* Draws the first weights. Refuses fewer than two rows. */
 bool sc_mlp_start(sc_mlp_trainer *trainer, sc_error *err);
 
 /* One pass in a random order. A last batch under half full is left out, unless it is the only one. */

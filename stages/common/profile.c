@@ -4,13 +4,14 @@
 #include "base/memory.h"
 #include "cipher/aes.h"
 #include "model/gaussian.h"
+#include "model/mlp.h"
 #include "model/shares.h"
 #include "runtime/message.h"
 
 #include <math.h>
 #include <string.h>
 
-static const sc_model_kind *const kinds[] = {&sc_gaussian_kind, &sc_shares_kind, NULL};
+static const sc_model_kind *const kinds[] = {&sc_gaussian_kind, &sc_shares_kind, &sc_mlp_kind, NULL};
 
 enum { MARKS_PER_DOUBLING = 4096, LEAST_MARKED_BYTES = 32 };
 

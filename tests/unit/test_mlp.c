@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "model/mlp.h"
 #include "model/mlp_pass.h"
-#include "model/mlp_training.h"
 
 enum { WIDEST = 2100 };
 
@@ -303,14 +303,26 @@ static void a_packed_network_comes_back_and_a_damaged_one_is_refused(void **stat
     sc_mlp_free(network);
 }
 
-static void constant_windows_are_refused(void **state) {
+static void a_window_is_silent_only_beside_one_that_leaks(void **state) {
     (void)state;
-    sc_error err;
-    const int8_t samples[6] = {1, 2, 3, 4, 5, 6};
-    sc_mlp_trainer *trainer = sc_mlp_trainer_new(&small);
-    sc_mlp_survey(trainer, (sc_mlp_examples){{samples, SC_I8, 3, 6, 0}, (const uint8_t[]){0, 1, 2}});
-    assert_refused(sc_mlp_start(trainer, &err), err, "constant");
+    sc_mlp_examples training = masked_examples(2000, 6, 4, 5), held = masked_examples(1000, 6, 4, 6);
+    uint32_t windows[1000];
+    sc_random random = {.seed = 9};
+    for (size_t row = 0; row < 1000; row++)
+        if ((windows[row] = row % 2))
+            ((uint8_t *)held.labels)[row] = sc_random_below(&random, 4);
+    sc_mlp_trainer *trainer = started(training);
+    train(trainer, training, training, 5);
+    sc_mlp_evidence evidence[2] = {0};
+    sc_mlp_weigh(sc_mlp_trainer_best(trainer), held, windows, evidence);
+    bool silent[2];
+    sc_mlp_find_silent(evidence, 2, silent);
+    assert_true(!silent[0] && silent[1]);
+    sc_mlp_find_silent(evidence + 1, 1, silent);
+    assert_false(silent[0]);
     sc_mlp_trainer_free(trainer);
+    free_examples(training);
+    free_examples(held);
 }
 
 int main(void) {
@@ -322,7 +334,7 @@ int main(void) {
         cmocka_unit_test(overfitting_cuts_the_rate_and_the_best_epoch_is_kept),
         cmocka_unit_test(a_resumed_training_gives_the_same_bits),
         cmocka_unit_test(a_packed_network_comes_back_and_a_damaged_one_is_refused),
-        cmocka_unit_test(constant_windows_are_refused),
+        cmocka_unit_test(a_window_is_silent_only_beside_one_that_leaks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
