@@ -1,7 +1,7 @@
 # Every source in lib/, stages/, orchestrator/ and proto/ is built; none needs listing.
 
 LIBRARIES := libzmq libprotobuf-c lmdb openblas lapacke fftw3 fftw3f yaml-0.1 jansson libxxhash hdf5 libzip \
-             matio zlib libmicrohttpd
+             matio zlib libdeflate libmicrohttpd
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LIBRARY_LINKS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 

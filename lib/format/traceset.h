@@ -13,7 +13,7 @@ typedef struct {
     const char *path; /* a file or a glob; NULL for the trace file itself */
     const char *name; /* of an array in that file */
     sc_range bytes;   /* of each row; empty for all */
-} sc_place;
+} sc_field_place;
 
 /* What a raw binary file does not say about itself. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     bool attack;         /* of a file with a profiling group and an attack group, take the latter */
     sc_orientation orientation;
     sc_raw_layout raw;
-    sc_place fields[SC_FIELD_COUNT];
+    sc_field_place fields[SC_FIELD_COUNT];
     unsigned unsought; /* 1 << field for each that is read only if its place is given */
     bool key_known;    /* so look for none in other files */
     bool uneven;       /* where counts or lengths disagree, take the least in place of refusing */
@@ -64,6 +64,8 @@ typedef struct {
     size_t note_count;
     const char **arrays; /* each array in the first file: "name (rows x columns type)" */
     size_t array_count;
+    const char **paths; /* of every file that is read */
+    size_t path_count;
 } sc_traceset_info;
 
 /* The caller releases the set with sc_traceset_close(), which accepts NULL. */

@@ -1,0 +1,241 @@
+#include "format/paths.h"
+
+#include "base/checksum.h"
+#include "format/names.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct {
+    sc_paths files, folders;
+} listing;
+
+static void add(sc_paths *paths, const char *path) {
+    *SC_APPEND(paths->items, paths->count) = sc_format("%s", path);
+}
+
+void sc_paths_free(sc_paths *paths) {
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i]);
+    free(paths->items);
+    *paths = (sc_paths){0};
+}
+
+static void free_listing(listing *all) {
+    sc_paths_free(&all->files);
+    sc_paths_free(&all->folders);
+}
+
+static int by_number(const void *a, const void *b) {
+    return sc_name_compare(*(char *const *)a, *(char *const *)b);
+}
+
+static void sort(sc_paths *paths) {
+    if (paths->count)
+        qsort(paths->items, paths->count, sizeof *paths->items, by_number);
+}
+
+static bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool list_folder(const char *folder, listing *all, sc_error *err) {
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return sc_refuse(err, "%s: %s", folder, strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        SC_SCOPED char *path = sc_format("%s%s%s", folder, *sc_leaf(folder) ? "/" : "", entry->d_name);
+        if (entry->d_name[0] != '.')
+            add(entry->d_type != DT_REG && is_folder(path) ? &all->folders : &all->files, path);
+    }
+    closedir(stream);
+    sort(&all->files);
+    sort(&all->folders);
+    return true;
+}
+
+/* Not a script, a picture, a note or a half-written file. */
+static bool may_hold_data(const char *path) {
+    static const char *const endings[] = {".md",  ".py",   ".ipynb", ".m",       ".c",    ".h",
+                                          ".sh",  ".xml",  ".cfg",   ".json",    ".yaml", ".yml",
+                                          ".png", ".jpg",  ".pdf",   ".log",     ".ini",  ".html",
+                                          ".tmp", ".part", ".db",    ".partial", ".bak",  ".pem"};
+    for (size_t i = 0; i < SC_COUNT(endings); i++)
+        if (strcasecmp(sc_extension(path), endings[i]) == 0)
+            return false;
+    return strncasecmp(sc_leaf(path), "readme", 6) != 0 && strncasecmp(sc_leaf(path), "licen", 5) != 0;
+}
+
+static bool differ_in_numbers_only(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) || !*a)
+            return !*a && !*b;
+    }
+}
+
+/* The higher, the surer that a folder's file holds traces; 0 if it does not. */
+static int traces_merit(const char *path) {
+    if (strcmp(sc_leaf(path), "zarr.json") == 0 || strcasecmp(sc_extension(path), ".cwp") == 0)
+        return 3;
+    int subject = sc_name_of_file(path).subject;
+    return !may_hold_data(path) || subject < SC_FIELD_COUNT ? 0 : subject == SC_SUBJECT_TRACES ? 2 : 1;
+}
+
+static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths, sc_error *err) {
+    SC_CLEANUP(free_listing) listing all = {0};
+    if (!list_folder(folder, &all, err))
+        return false;
+    int best = 1;
+    for (size_t i = 0; i < all.files.count; i++) {
+        int merit = traces_merit(all.files.items[i]);
+        if (merit > best)
+            sc_paths_free(paths);
+        best = SC_MAX(best, merit);
+        if (merit == best)
+            add(paths, all.files.items[i]);
+    }
+    if (!paths->count && all.folders.count == 1 && may_descend)
+        return find_in_folder(all.folders.items[0], false, paths, err);
+    for (size_t i = 1; i < paths->count; i++)
+        if (!differ_in_numbers_only(paths->items[0], paths->items[i]))
+            return sc_refuse(
+                err, "%s holds different sets, such as %s and %s; name one file, or several by a glob",
+                folder, sc_leaf(paths->items[0]), sc_leaf(paths->items[i]));
+    return true;
+}
+
+bool sc_paths_expand(const char *path, sc_paths *paths, sc_error *err) {
+    *paths = (sc_paths){0};
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        listing all = {0};
+        bool ok = list_folder(path, &all, err);
+        *paths = all.files;
+        sc_paths_free(&all.folders);
+        return ok;
+    }
+    if (stat(path, &status) == 0 || !strpbrk(path, "*?[")) {
+        add(paths, path);
+        return true;
+    }
+    glob_t matches = {0};
+    glob(path, GLOB_NOSORT, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        add(paths, matches.gl_pathv[i]);
+    globfree(&matches);
+    sort(paths);
+    return true;
+}
+
+bool sc_paths_find(const char *path, sc_paths *paths, sc_error *err) {
+    *paths = (sc_paths){0};
+    if (is_folder(path) ? find_in_folder(path, true, paths, err) : sc_paths_expand(path, paths, err))
+        return true;
+    sc_paths_free(paths);
+    return false;
+}
+
+static bool is_among(const sc_paths *paths, const char *leaf) {
+    SC_SCOPED char *path =
+        sc_format("%.*s%s", (int)(sc_leaf(paths->items[0]) - paths->items[0]), paths->items[0], leaf);
+    return bsearch(&path, paths->items, paths->count, sizeof path, by_number);
+}
+
+/* Whether files without a name of their own, such as "key.txt", could belong to some other traces. */
+static bool has_rivals(const sc_paths *traces, const sc_paths *files) {
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->items[i];
+        if (is_among(traces, sc_leaf(path)))
+            continue;
+        int merit = traces_merit(path);
+        if (merit > 1 || (merit && strcmp(sc_extension(path), sc_extension(traces->items[0])) == 0))
+            return true;
+    }
+    return false;
+}
+
+static void match_names(const sc_paths *traces, const sc_paths *files, bool alone, sc_paths *found) {
+    sc_name first = sc_name_of_file(traces->items[0]);
+    const char *general[SC_FIELD_COUNT] = {0};
+    bool settled[SC_FIELD_COUNT];
+    for (int field = 0; field < SC_FIELD_COUNT; field++)
+        settled[field] = found[field].count;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->items[i];
+        if (!may_hold_data(path) || is_among(traces, sc_leaf(path)))
+            continue;
+        sc_name name = sc_name_of_file(path);
+        if (name.subject >= SC_FIELD_COUNT || settled[name.subject])
+            continue;
+        sc_paths *own = &found[name.subject];
+        if (own->count < traces->count && (*name.owner || first.subject == SC_SUBJECT_TRACES) &&
+            strcmp(name.owner, sc_name_of_file(traces->items[own->count]).owner) == 0)
+            add(own, path);
+        else if (alone && !general[name.subject] && strncmp(name.owner, first.owner, strlen(name.owner)) == 0)
+            general[name.subject] = path;
+    }
+    for (int field = 0; field < SC_FIELD_COUNT; field++)
+        if (!found[field].count && general[field])
+            add(&found[field], general[field]);
+}
+
+void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]) {
+    SC_POOL pool = {0};
+    SC_CLEANUP(free_listing) listing here = {0};
+    SC_CLEANUP(free_listing) listing above = {0};
+    sc_error ignored;
+    const char *folder = sc_parent(&pool, traces->items[0]);
+    if (!list_folder(folder, &here, &ignored))
+        return;
+    bool alone = !has_rivals(traces, &here.files);
+    match_names(traces, &here.files, alone, found);
+    if (alone && sc_name_of_file(folder).subject == SC_SUBJECT_TRACES &&
+        list_folder(sc_parent(&pool, folder), &above, &ignored) && !has_rivals(traces, &above.files)) {
+        size_t trace_folders = 0;
+        for (size_t i = 0; i < above.folders.count; i++)
+            trace_folders += sc_name_of_file(above.folders.items[i]).subject == SC_SUBJECT_TRACES;
+        if (trace_folders == 1)
+            match_names(traces, &above.files, true, found);
+    }
+}
+
+static size_t last_number(const char *path) {
+    const char *end = sc_extension(path), *leaf = sc_leaf(path);
+    while (end > leaf && !isdigit((unsigned char)end[-1]))
+        end--;
+    const char *start = end;
+    while (start > leaf && isdigit((unsigned char)start[-1]))
+        start--;
+    return start < end ? strtoull(start, NULL, 10) : SIZE_MAX;
+}
+
+bool sc_paths_numbered(const sc_paths *paths, size_t *first) {
+    *first = last_number(paths->items[0]);
+    for (size_t i = 1; i < paths->count; i++)
+        if (last_number(paths->items[i]) != *first + i)
+            return false;
+    return *first <= 1;
+}
+
+uint64_t sc_path_fingerprint(const char *path, uint64_t hash) {
+    struct stat status = {0};
+    SC_CLEANUP(free_listing) listing all = {0};
+    sc_error ignored;
+    hash = sc_checksum(path, strlen(path), hash);
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || !list_folder(path, &all, &ignored)) {
+        int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+        return sc_checksum(facts, sizeof facts, hash);
+    }
+    for (size_t i = 0; i < all.files.count; i++)
+        hash = sc_path_fingerprint(all.files.items[i], hash);
+    for (size_t i = 0; i < all.folders.count; i++)
+        hash = sc_path_fingerprint(all.folders.items[i], hash);
+    return hash;
+}

@@ -1,0 +1,20 @@
+/* Finding files: those that a path stands for (see traceset.h), and those that belong with them. */
+#ifndef SC_FORMAT_PATHS_H
+#define SC_FORMAT_PATHS_H
+
+#include "format/traceset.h"
+
+/* The file itself, a glob's matches or all of a folder's files, in numeric order. */
+bool sc_paths_expand(const char *path, sc_paths *paths, sc_error *err);
+
+/* For each field, the files beside the traces whose names say that they hold it: one for each trace file, or
+ * one for all where no other traces are near that it could belong to. */
+void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]);
+
+/* Whether the files' last numbers count up from 0 or from 1; *first says which. */
+bool sc_paths_numbered(const sc_paths *paths, size_t *first);
+
+/* Mixes in the path, size and time of a file, or of all the files under a folder. */
+uint64_t sc_path_fingerprint(const char *path, uint64_t hash);
+
+#endif
