@@ -25,6 +25,11 @@ const sc_route *sc_node_route(const sc_node *node, const sc_node *source) {
     return NULL;
 }
 
+const sc_node *sc_node_supplier(const sc_node *node, const sc_node *source) {
+    const sc_route *route = sc_node_route(node, source);
+    return route && route->via ? route->via : source;
+}
+
 const sc_node *sc_node_reference_source(const sc_node *node) {
     for (size_t i = 0; i < node->route_count; i++)
         if (node->routes[i].source->role == SC_PROFILING)

@@ -28,7 +28,7 @@ extern const char *const sc_role_names[]; /* ends with NULL */
 /* How one source's traces reach a stage. */
 typedef struct {
     const sc_node *source;
-    const sc_node *via; /* the input that they come through; NULL at the source itself */
+    const sc_node *via; /* the input that they come through; NULL at the source, and past scores */
 } sc_route;
 
 /* One stage of the graph. All is borrowed from the pipeline. */
@@ -68,6 +68,9 @@ struct sc_pipeline {
 const sc_node *sc_pipeline_find(const sc_pipeline *pipeline, const char *name);
 const sc_node *sc_node_input(const sc_node *node, unsigned kinds); /* the first that produces one of them */
 const sc_route *sc_node_route(const sc_node *node, const sc_node *source);
+
+/* The stage that a source's traces come from: an input, or else the source itself. */
+const sc_node *sc_node_supplier(const sc_node *node, const sc_node *source);
 
 /* The source that a filter settles things from: its first profiling source by name, else its first. */
 const sc_node *sc_node_reference_source(const sc_node *node);

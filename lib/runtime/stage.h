@@ -110,6 +110,7 @@ typedef struct {
     sc_range positions; /* an end of SIZE_MAX, or past the stream's, reads to the stream's end */
     size_t block;       /* batches end at multiples of this; 0 for sc_read_block() */
     bool eager;         /* of a live source: return within 0.1 s with what there is, maybe no rows */
+    bool part;          /* the ranges are one pass of several, so zeros in them do not make a trace blank */
 } sc_read;
 
 /* The default block: a power of two that makes a few megabytes. It depends on the shape alone. */

@@ -2,12 +2,9 @@
 #ifndef SC_COMMANDS_COMMAND_H
 #define SC_COMMANDS_COMMAND_H
 
-#include "base/error.h"
-#include "runtime/option.h"
+#include "orchestrator/pipeline/problems.h"
 
 #include <jansson.h>
-
-typedef SC_LIST(const char *) sc_words;
 
 typedef struct {
     const char *name;

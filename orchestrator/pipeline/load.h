@@ -6,6 +6,9 @@
 
 extern const sc_stage_def *const sc_stage_defs[]; /* ends with NULL */
 
+/* NULL if there is no such type. The caller frees *advice, which says what might have been meant. */
+const sc_stage_def *sc_stage_def_find(const char *type, char **advice);
+
 /* The options at the top of a pipeline; those that every stage, and every source, takes. */
 extern const sc_option sc_pipeline_options[], sc_common_options[], sc_source_options[];
 
@@ -15,7 +18,7 @@ sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size
                               sc_error *err);
 
 /* The pipeline as run: defaults and full paths filled in. Without `keys`, each is replaced by a word
- * that says so. The caller frees the text. */
+ * that says so. The caller frees the text; NULL if a path is not UTF-8. */
 char *sc_pipeline_text(const sc_pipeline *pipeline, bool keys);
 
 #endif

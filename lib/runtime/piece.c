@@ -1,0 +1,168 @@
+#include "runtime/piece.h"
+
+#include "base/convert.h"
+#include "base/memory.h"
+#include "runtime/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Fewer samples than this can all be zero in a real measurement. */
+enum { LEAST_BLANK_SAMPLES = 8, MOST_POPULATED_BYTES = 64 << 20 };
+
+static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
+    const Sc__Batch *reply = piece->message;
+    struct stat file;
+    size_t size, end;
+    if (fstat(fd, &file) != 0 || __builtin_mul_overflow(piece->samples.rows - 1, reply->stride, &size) ||
+        __builtin_add_overflow(size, row_bytes, &size) || __builtin_add_overflow(size, reply->offset, &end) ||
+        end > (size_t)file.st_size)
+        return sc_refuse(err, "%s became shorter while it was being read", reply->path);
+    size_t lead = reply->offset % (size_t)sysconf(_SC_PAGESIZE);
+    int flags = MAP_SHARED | (size <= MOST_POPULATED_BYTES ? MAP_POPULATE : 0);
+    void *mapping = mmap(NULL, lead + size, PROT_READ, flags, fd, (off_t)(reply->offset - lead));
+    if (mapping == MAP_FAILED)
+        return sc_fail(err, "cannot map %s: %s", reply->path, strerror(errno));
+    piece->mapping = mapping;
+    piece->mapped_bytes = lead + size;
+    piece->samples.data = (char *)mapping + lead;
+    piece->samples.stride = reply->stride;
+    piece->whole_rows = true;
+    return true;
+}
+
+static bool map_file(sc_piece *piece, const sc_stream *stream, sc_error *err) {
+    int fd = open(piece->message->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return sc_refuse(err, "%s: %s", piece->message->path, strerror(errno));
+    piece->samples.cols = stream->samples;
+    bool ok = map_open_file(piece, fd, stream->samples * sc_dtype_size(stream->type), err);
+    close(fd);
+    return ok;
+}
+
+void sc_piece_gather(const sc_piece *piece, const sc_request *request, void *to) {
+    size_t size = sc_dtype_size(piece->samples.type);
+    if (!piece->whole_rows) {
+        if (request->cols)
+            memcpy(to, piece->samples.data, piece->samples.rows * piece->samples.stride);
+        return;
+    }
+    for (size_t row = 0; row < piece->samples.rows; row++)
+        for (const sc_range *span = request->spans; span < request->spans + request->span_count; span++)
+            to = mempcpy(to, sc_samples_at(piece->samples, row, span->first), sc_range_length(*span) * size);
+}
+
+static void make_own_copy(sc_piece *piece, const sc_request *request) {
+    if (piece->copy)
+        return;
+    size_t row_bytes = request->cols * sc_dtype_size(piece->samples.type);
+    piece->copy = sc_alloc_aligned(piece->samples.rows, row_bytes);
+    sc_piece_gather(piece, request, piece->copy);
+    piece->samples = (sc_samples){piece->copy, piece->samples.type, piece->samples.rows, request->cols, row_bytes};
+    piece->whole_rows = false;
+}
+
+bool sc_piece_open(sc_piece *piece, const sc_request *request, Sc__Batch *reply, sc_bytes body, bool may_map,
+                   sc_error *err) {
+    const sc_stream *stream = request->stream;
+    size_t rows = sc_range_length(request->positions), size = sc_dtype_size(stream->type);
+    *piece = (sc_piece){reply, {body.data, stream->type, rows, request->cols, request->cols * size}};
+    bool sound = reply->n_fields == SC_FIELD_COUNT && reply->rejected.len == rows &&
+                 (*reply->path ? may_map : body.size == rows * piece->samples.stride);
+    for (sc_field_id id = 0; sound && id < SC_FIELD_COUNT; id++)
+        sound = reply->fields[id].len == rows * stream->field_widths[id];
+    if (!sound)
+        return sc_fail(err, "a batch of '%s' does not fit its description", stream->source->name);
+    if (!sc_ledger_add_packed(&piece->ledger, reply->ledger.data, reply->ledger.len, err) ||
+        (*reply->path && !map_file(piece, stream, err)))
+        return false;
+    if (((uintptr_t)piece->samples.data | piece->samples.stride) % size)
+        make_own_copy(piece, request);
+    return true;
+}
+
+void sc_piece_close(sc_piece *piece) {
+    if (piece->mapping)
+        munmap(piece->mapping, piece->mapped_bytes);
+    free(piece->copy);
+    sc_message_free(piece->message);
+    sc_ledger_clear(&piece->ledger);
+    *piece = (sc_piece){0};
+}
+
+static bool all_zero(const void *samples, sc_dtype type, size_t n) {
+    const uint8_t *bytes = samples;
+    return !bytes[0] && memcmp(bytes, bytes + 1, n * sc_dtype_size(type) - 1) == 0;
+}
+
+static bool holds_for_row(bool (*test)(const void *, sc_dtype, size_t), const sc_piece *piece,
+                          const sc_request *request, size_t row) {
+    sc_samples samples = piece->samples;
+    if (!piece->whole_rows)
+        return test(sc_samples_at(samples, row, 0), samples.type, samples.cols);
+    for (const sc_range *span = request->spans; span < request->spans + request->span_count; span++)
+        if (!test(sc_samples_at(samples, row, span->first), samples.type, sc_range_length(*span)))
+            return false;
+    return true;
+}
+
+/* Returns how many samples it clipped, or 0 if the row is beyond repair. */
+static size_t clip_row(sc_piece *piece, size_t row, double *values) {
+    sc_samples samples = piece->samples;
+    void *stored = (void *)sc_samples_at(samples, row, 0);
+    sc_to_f64(stored, samples.type, samples.cols, values);
+    double low = INFINITY, high = -INFINITY;
+    for (size_t i = 0; i < samples.cols; i++) {
+        if (isnan(values[i]))
+            return 0;
+        if (isfinite(values[i])) {
+            low = SC_MIN(low, values[i]);
+            high = SC_MAX(high, values[i]);
+        }
+    }
+    size_t clipped = 0;
+    for (size_t i = 0; low <= high && i < samples.cols; i++) {
+        if (isfinite(values[i]))
+            continue;
+        if (samples.type == SC_F32)
+            ((float *)stored)[i] = (float)(values[i] > 0 ? high : low);
+        else
+            ((double *)stored)[i] = values[i] > 0 ? high : low;
+        clipped++;
+    }
+    return clipped;
+}
+
+static void reject(sc_piece *piece, const char *source, size_t row, const char *reason) {
+    piece->message->rejected.data[row] = true;
+    piece->ledger.rejected++;
+    sc_ledger_count(&piece->ledger, source, reason, true, 0, 1);
+}
+
+void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too) {
+    const char *source = request->stream->source->name;
+    const sc_convert_kernels *kernels = SC_KERNELS(sc_convert);
+    bool floats = sc_dtype_is_float(piece->samples.type);
+    SC_SCOPED double *values = NULL;
+    for (size_t row = 0; request->cols && row < piece->samples.rows; row++) {
+        if (piece->message->rejected.data[row])
+            continue;
+        if (zeros_too && request->cols >= LEAST_BLANK_SAMPLES && holds_for_row(all_zero, piece, request, row)) {
+            reject(piece, source, row, "all samples are zero");
+        } else if (floats && !holds_for_row(kernels->all_finite, piece, request, row)) {
+            make_own_copy(piece, request);
+            values = values ? values : SC_NEW(double, request->cols);
+            size_t clipped = clip_row(piece, row, values);
+            if (clipped)
+                sc_ledger_count(&piece->ledger, source, "clipped samples", false, 0, clipped);
+            else
+                reject(piece, source, row, "a sample is not a number");
+        }
+    }
+}

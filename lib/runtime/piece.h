@@ -1,0 +1,30 @@
+/* The traces of one reply, made readable: checked, mapped or aligned, and screened. */
+#ifndef SC_RUNTIME_PIECE_H
+#define SC_RUNTIME_PIECE_H
+
+#include "proto/stage.pb-c.h"
+#include "runtime/batch.h"
+
+/* Starts as {0}. */
+typedef struct {
+    Sc__Batch *message; /* owned; holds the fields and the flags */
+    sc_samples samples;
+    bool whole_rows; /* samples are at their own columns, as opposed to the spans being side by side */
+    sc_ledger ledger;
+    void *mapping, *copy;
+    size_t mapped_bytes;
+} sc_piece;
+
+/* Takes over the reply to `request`, and may go on pointing into `body`. */
+bool sc_piece_open(sc_piece *piece, const sc_request *request, Sc__Batch *reply, sc_bytes body, bool may_map,
+                   sc_error *err);
+void sc_piece_close(sc_piece *piece);
+
+/* Writes the spans of every row side by side. */
+void sc_piece_gather(const sc_piece *piece, const sc_request *request, void *to);
+
+/* Rejects rows with NaN or nothing but zeros, and clips infinities, on the source's account. This is left
+ * to the reader so that a mapped file is brought into the cache once, by the process that computes. */
+void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too);
+
+#endif
