@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -64,6 +65,16 @@ bool sc_folder_make(const char *path, sc_error *err) {
         *slash = '/';
     }
     return true;
+}
+
+bool sc_folder_has_entries(const char *path) {
+    DIR *folder = opendir(path);
+    size_t count = 0;
+    while (folder && count <= 2 && readdir(folder)) /* "." and ".." are two */
+        count++;
+    if (folder)
+        closedir(folder);
+    return count > 2;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {

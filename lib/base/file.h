@@ -18,6 +18,8 @@ bool sc_write_all(int fd, const void *data, size_t size);
 /* Makes the folder and its missing parents. */
 bool sc_folder_make(const char *path, sc_error *err);
 
+bool sc_folder_has_entries(const char *path);
+
 /* Removes a file, or a folder with all in it. A missing one is fine. Links are not followed. */
 bool sc_path_remove(const char *path, sc_error *err);
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-#include <pthread.h>
+#include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -65,4 +65,9 @@ double sc_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool sc_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline) {
+    struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
+    return sc_now() < deadline && pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until) == 0;
 }

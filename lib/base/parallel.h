@@ -2,6 +2,8 @@
 #ifndef SC_BASE_PARALLEL_H
 #define SC_BASE_PARALLEL_H
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* How many threads this process should keep busy: its processors, unless it was given fewer. */
@@ -20,5 +22,8 @@ void sc_thread_start(void *(*function)(void *), void *argument);
 
 /* Seconds on a clock that never steps. For progress and time-outs: results must not depend on it. */
 double sc_now(void);
+
+/* Waits for a condition. False once the deadline, of sc_now(), has passed. */
+bool sc_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline);
 
 #endif

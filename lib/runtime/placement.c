@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 sc_placement *sc_placement_new(const sc_pipeline *pipeline) {
     sc_placement *placement = SC_NEW(sc_placement, 1);
@@ -27,9 +28,21 @@ sc_placement *sc_placement_local(const sc_pipeline *pipeline, const char *state_
     }
     sc_placement *placement = sc_placement_new(pipeline);
     placement->one_machine = true;
+    placement->socket_folder = folder;
     for (sc_place *place = placement->places; place < placement->places + placement->count; place++)
         place->endpoint.address = sc_format("ipc:///proc/self/fd/%d/%s.socket", folder, place->name);
     return placement;
+}
+
+void sc_placement_free(sc_placement *placement) {
+    for (size_t i = 0; i < placement->count; i++) {
+        free(placement->places[i].name);
+        free((char *)placement->places[i].endpoint.address);
+    }
+    if (placement->one_machine)
+        close(placement->socket_folder);
+    free(placement->places);
+    free(placement);
 }
 
 const sc_place *sc_placement_find(const sc_placement *placement, const sc_node *node, size_t replica) {

@@ -13,18 +13,21 @@ typedef struct {
     sc_endpoint endpoint;
 } sc_place;
 
-/* Lives as long as the process. */
 typedef struct {
     const sc_pipeline *pipeline;
     sc_place *places; /* in the order of the nodes, replicas together */
     size_t count;
     bool one_machine; /* all see the same files, so a batch may refer to one */
+    int socket_folder; /* a descriptor, on one machine */
 } sc_placement;
 
 /* Every place, with no endpoint yet. */
 sc_placement *sc_placement_new(const sc_pipeline *pipeline);
 /* Every place on this machine, with its socket in the run's private state folder. */
 sc_placement *sc_placement_local(const sc_pipeline *pipeline, const char *state_folder, sc_error *err);
+/* Only for a process that has made no call: connections outlive calls. */
+void sc_placement_free(sc_placement *placement);
+
 const sc_place *sc_placement_find(const sc_placement *placement, const sc_node *node, size_t replica);
 
 /* Becomes that replica, with its state under `state_folder`, and serves until told to quit or killed.

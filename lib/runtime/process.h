@@ -70,8 +70,6 @@ static inline const sc_endpoint *sc_stage_endpoint(const sc_stage *stage, const 
 
 /* stage.c */
 
-/* With the lock held, waits for a change. False once the deadline (of sc_now()) has passed. */
-bool sc_stage_wait(sc_stage *stage, double deadline);
 /* Waits for a flag that the lock guards. Fails, with the stage's error, if the stage does first. */
 bool sc_stage_wait_for(sc_stage *stage, const bool *flag, sc_error *err);
 /* Sets such a flag. */

@@ -67,7 +67,7 @@ static const sc_record_stream *await_record(sc_stage *stage, const Sc__RecordReq
         const sc_record_stream *stream = find_stream(stage, request->stream);
         if (stream && stream->count > request->index)
             return stream;
-    } while (stage->phase != SC__PHASE__FAILED && sc_stage_wait(stage, deadline));
+    } while (stage->phase != SC__PHASE__FAILED && sc_wait_until(&stage->changed, &stage->lock, deadline));
     return NULL;
 }
 

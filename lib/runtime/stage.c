@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -58,12 +57,6 @@ const sc_route *sc_stage_named_route(const sc_stage *stage, const char *source, 
     if (!route)
         sc_fail(err, "asked for a source that it does not have; do all stages run the same pipeline?");
     return route;
-}
-
-bool sc_stage_wait(sc_stage *stage, double deadline) {
-    struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
-    return sc_now() < deadline &&
-           pthread_cond_clockwait(&stage->changed, &stage->lock, CLOCK_MONOTONIC, &until) == 0;
 }
 
 bool sc_stage_wait_for(sc_stage *stage, const bool *flag, sc_error *err) {

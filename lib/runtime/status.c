@@ -92,7 +92,7 @@ static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, 
     const Sc__StatusRequest *request = message;
     double deadline = sc_now() + fmin(request->seconds, SC_LONGEST_WAIT);
     pthread_mutex_lock(&stage->lock);
-    while (stage->phase <= request->known_phase && sc_stage_wait(stage, deadline))
+    while (stage->phase <= request->known_phase && sc_wait_until(&stage->changed, &stage->lock, deadline))
         continue;
     SC_SCOPED char *report =
         request->known_version == stage->report_version ? NULL : json_dumps(stage->report, JSON_COMPACT);

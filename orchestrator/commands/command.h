@@ -5,6 +5,7 @@
 #include "orchestrator/pipeline/problems.h"
 
 #include <jansson.h>
+#include <stdio.h>
 
 typedef struct {
     const char *name;
@@ -21,7 +22,21 @@ typedef struct {
     bool (*run)(const void *flags, sc_words arguments, sc_error *err);
 } sc_command;
 
+/* Table entries for flags that several commands take; `flags` is the struct, with a field of that name. */
+#define SC_FLAG_SET(flags)                                                                                   \
+    SC_OPT_LIST(SC_OPTION_TEXT, flags, set), .unit = "STAGE.OPTION=VALUE",                                   \
+        .help = "Changes the pipeline: a dotted path and a YAML value. May be repeated."
+
 extern const sc_command *const sc_commands[]; /* ends with NULL */
+
+/* "--min-gain". The caller frees it. */
+char *sc_flag_name(const sc_option *flag);
+
+/* Reads a command's flags and arguments and runs it, or prints its help. */
+bool sc_command_main(const sc_command *command, sc_words words, sc_error *err);
+
+void sc_command_help(const sc_command *command);
+void sc_program_help(FILE *out);
 
 /* Writes a result to stdout, as --json promises. */
 void sc_print_json(const json_t *result);

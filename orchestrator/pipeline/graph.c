@@ -105,7 +105,7 @@ static int by_source_name(const void *a, const void *b) {
 }
 
 static bool find_routes(const builder *graph, sc_node *node) {
-    if (!node->def->accepts) {
+    if (node->def->read) {
         *SC_APPEND(node->routes, node->route_count) = (sc_route){node, NULL};
         return true;
     }

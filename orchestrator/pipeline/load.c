@@ -118,7 +118,7 @@ static sc_draft read_stage(sc_pipeline *pipeline, sc_yaml *stage, sc_option_read
     common_options common = {0};
     node->options = sc_alloc(1, def->options_size);
     sc_option_target targets[] = {
-        {sc_common_options, &common}, {def->accepts ? NULL : sc_source_options, node}, {def->options, node->options}};
+        {sc_common_options, &common}, {def->read ? sc_source_options : NULL, node}, {def->options, node->options}};
     SC_SCOPED char *owner = sc_format("stage '%s'", node->name);
     reader.owner = owner;
     reader.ignored = NULL;

@@ -1,0 +1,10 @@
+#ifndef SC_RUN_VERDICT_H
+#define SC_RUN_VERDICT_H
+
+#include <jansson.h>
+
+/* The lowest rank among the members called `which` ("final" or "latest") of every attack of every stage,
+ * joint ranks included, as result.json's "lowest"; JSON's null if there is none. The caller releases it. */
+json_t *sc_lowest_rank(json_t *stages, const char *which);
+
+#endif
