@@ -78,7 +78,7 @@ const sc_node *sc_node_reference_source(const sc_node *node);
 /* For a stage's check. Options are named by dotted paths: "windows.length", "steps.0.search". */
 typedef struct sc_problems sc_problems;
 
-/* Whether the user wrote the option, as opposed to its preset being used. */
+/* Whether the option has a value other than its preset. */
 bool sc_node_given(const sc_node *node, const char *option);
 
 /* Records "file:line:column: stage 'NAME': message" at the option, or at the stage if the option is

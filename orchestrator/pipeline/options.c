@@ -41,8 +41,9 @@ static bool wrong_value(const context *in, const sc_yaml *node) {
                             : may_be_key(node->text)     ? sc_format("is a long hex string")
                                                          : sc_format("is '%.60s'", node->text);
     bool only_choice = in->option->type == SC_OPTION_CHOICE && sc_option_next(in->option) == in->option + 1;
-    SC_SCOPED char *advice = only_choice && node->text ? sc_suggest(node->text, sc_words_of(in->option->choices))
-                                                       : sc_format("give %s", takes);
+    SC_SCOPED char *advice = only_choice && node->text
+                                 ? sc_suggest(node->text, sc_words_of(in->option->choices))
+                                 : sc_format("give %s", takes);
     SC_SCOPED char *cause = sc_format("%s; %s", found, advice);
     return complain(in, node->at, cause);
 }
@@ -91,7 +92,8 @@ static bool within_limits(const sc_option *form, double value) {
 static bool parse_plain(const sc_option *form, const sc_yaml *node, void *value) {
     if (form->type == SC_OPTION_RANGE) {
         sc_range *range = value;
-        return node->kind == SC_YAML_LIST && node->count == 2 && parse_size(node->items[0]->text, &range->first) &&
+        return node->kind == SC_YAML_LIST && node->count == 2 &&
+               parse_size(node->items[0]->text, &range->first) &&
                parse_size(node->items[1]->text, &range->end);
     }
     if (form->type == SC_OPTION_GROUP)
@@ -156,11 +158,12 @@ static bool read_value(const context *in, const sc_option *form, sc_yaml *node, 
         sc_yaml_set_text(&node->text, form->choices[*(int *)value]);
         hashed = (sc_bytes){(uint8_t *)node->text, strlen(node->text)};
     } else if (form->type == SC_OPTION_RANGE && ((sc_range *)value)->first >= ((sc_range *)value)->end) {
-        return complain(in, node->at, "is empty; a range [first, end] leaves out its end, so make that larger");
+        return complain(in, node->at,
+                        "is empty; a range [first, end] leaves out its end, so make that larger");
     }
     if (!in->neutral)
-        in->reader->hash = sc_checksum(hashed.data, hashed.size,
-                                       sc_checksum(in->path, strlen(in->path), in->reader->hash));
+        in->reader->hash =
+            sc_checksum(hashed.data, hashed.size, sc_checksum(in->path, strlen(in->path), in->reader->hash));
     return true;
 }
 
@@ -210,11 +213,26 @@ static void mark_preset(sc_yaml *node, sc_position at) {
         mark_preset(node->items[i], at);
 }
 
+/* Writing a preset out changes nothing, so that the pipeline in a run's folder is valid too. */
+static bool says_only(const sc_yaml *node, const char *preset) {
+    if (node->kind == SC_YAML_MAP) {
+        size_t presets = 0;
+        for (size_t i = 0; i < node->count; i++)
+            presets += node->items[i]->preset;
+        return presets == node->count;
+    }
+    if (node->text)
+        return strcmp(node->text, preset) == 0;
+    SC_SCOPED char *text = sc_yaml_text(node, true), *line = sc_format("%s\n", preset);
+    return text && strcmp(text, line) == 0;
+}
+
 static bool read_option(const context *in, sc_yaml *map, char *values) {
     const sc_option *option = in->option;
     sc_yaml *node = sc_yaml_child(map, sc_option_name(option));
     if ((!node || sc_yaml_is_null(node)) && option->preset) {
-        sc_yaml *preset = sc_yaml_parse(option->preset, strlen(option->preset), "", false, in->reader->problems);
+        sc_yaml *preset =
+            sc_yaml_parse(option->preset, strlen(option->preset), "", false, in->reader->problems);
         mark_preset(preset, map->name_at);
         if (node)
             sc_yaml_replace(node, preset);
@@ -231,7 +249,9 @@ static bool read_option(const context *in, sc_yaml *map, char *values) {
     }
     sc_yaml_set_text(&node->name, sc_option_name(option));
     const sc_option *form = choose_form(option, node);
-    return (form->list ? read_list : read_value)(in, form, node, values + form->offset);
+    bool ok = (form->list ? read_list : read_value)(in, form, node, values + form->offset);
+    node->preset |= option->preset && says_only(node, option->preset);
+    return ok;
 }
 
 static bool check_names(sc_option_reader *reader, const char *prefix, const sc_yaml *map, sc_words known) {
@@ -262,7 +282,8 @@ static bool read_map(sc_option_reader *reader, const char *prefix, bool neutral,
     if (reader->ignored && !*prefix)
         *SC_APPEND(known.items, known.count) = reader->ignored;
     for (size_t i = 0; i < count; i++)
-        for (const sc_option *option = targets[i].table; option && option->field; option = sc_option_next(option))
+        for (const sc_option *option = targets[i].table; option && option->field;
+             option = sc_option_next(option))
             *SC_APPEND(known.items, known.count) = sc_option_name(option);
     bool ok = check_names(reader, prefix, map, known);
     free(known.items);
@@ -273,7 +294,8 @@ static bool read_map(sc_option_reader *reader, const char *prefix, bool neutral,
         mark_unset(targets[i].table, targets[i].values);
         for (const sc_option *option = targets[i].table; option->field; option = sc_option_next(option)) {
             SC_SCOPED char *path = sc_format("%s%s", prefix, sc_option_name(option));
-            ok &= read_option(&(context){reader, path, option, neutral || option->neutral}, map, targets[i].values);
+            ok &= read_option(&(context){reader, path, option, neutral || option->neutral}, map,
+                              targets[i].values);
         }
     }
     return ok;
