@@ -2,3 +2,5 @@
  * sc_stage_name_def`. */
 SC_STAGE(simulator)
 SC_STAGE(pooler)
+SC_STAGE(profiler)
+SC_STAGE(saved_model)

@@ -157,3 +157,42 @@ void sc_profile_sort_marks(uint64_t *marks, size_t count) {
     if (count)
         qsort(marks, count, sizeof *marks, compare_marks);
 }
+
+typedef struct {
+    char signature[20];
+    uint32_t version;
+    uint64_t checksum;
+} file_header;
+
+static const file_header this_format = {"sidestream profile\n", 1};
+
+sc_bytes sc_profile_encode(const Sc__Profile *record) {
+    file_header header = this_format;
+    size_t size = sc__profile__get_packed_size(record);
+    sc_bytes file = {sc_alloc(sizeof header + size, 1), sizeof header + size};
+    sc__profile__pack(record, file.data + sizeof header);
+    header.checksum = sc_checksum(file.data + sizeof header, size, 0);
+    memcpy(file.data, &header, sizeof header);
+    return file;
+}
+
+static bool check_file(sc_bytes file, sc_error *err) {
+    file_header header = {0};
+    if (file.size >= sizeof header)
+        memcpy(&header, file.data, sizeof header);
+    if (memcmp(header.signature, this_format.signature, sizeof header.signature) != 0)
+        return sc_refuse(err, "this is not a saved model; a profiler writes one to DIR/STAGE/model.profile");
+    if (header.version != this_format.version)
+        return sc_refuse(err, "the model has format %u, and this version reads format %u; profile again",
+                         header.version, this_format.version);
+    if (header.checksum != sc_checksum(file.data + sizeof header, file.size - sizeof header, 0))
+        return sc_refuse(err, "the model is damaged or cut short: its checksum does not match");
+    return true;
+}
+
+Sc__Profile *sc_profile_decode(sc_bytes file, sc_error *err) {
+    if (!check_file(file, err))
+        return NULL;
+    return sc_message_unpack(&sc__profile__descriptor, file.data + sizeof(file_header),
+                             file.size - sizeof(file_header), err);
+}

@@ -48,4 +48,10 @@ bool sc_profile_holds(const sc_profile *profile, uint64_t mark);
 bool sc_profile_marks_position(size_t position);
 void sc_profile_sort_marks(uint64_t *marks, size_t count);
 
+/* A record as a file: a signature with the format's version, a checksum, then the record. The caller
+ * frees the bytes. */
+sc_bytes sc_profile_encode(const Sc__Profile *record);
+/* The caller releases the record with sc_message_free(). */
+Sc__Profile *sc_profile_decode(sc_bytes file, sc_error *err);
+
 #endif

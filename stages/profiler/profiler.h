@@ -5,6 +5,9 @@
 #include "runtime/stage.h"
 #include "stages/common/profile.h"
 
+/* What a source's own labels are. Without a word, they stand in for keys that it lacks. */
+typedef enum { SC_OWN_UNSAID = -1, SC_OWN_VALUES, SC_OWN_WEIGHTS } sc_own_labels;
+
 /* The profiling traces of a stage. Its sources count as one stream, in the order of their names. */
 typedef struct {
     sc_stage *stage;
@@ -13,7 +16,22 @@ typedef struct {
     sc_windows windows; /* the same in every stream, but for their starts */
     size_t pool_count;
     sc_labels labels;
+    sc_own_labels own_labels;
+    const char *model; /* its name */
 } sc_profiling;
+
+/* Fills in the streams, windows and pools, and refuses sources that cannot be labelled. */
+bool sc_profiling_open(sc_profiling *profiling, sc_error *err);
+
+/* Whether a source is profiled on its own labels, not on its keys. */
+bool sc_profiling_uses_labels(const sc_profiling *profiling, const sc_stream *stream);
+
+/* One window of every trace in a batch that was read with `.windows = true`. */
+static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
+    size_t first = batch->offsets[window];
+    return sc_samples_part(batch->samples, (sc_range){0, batch->samples.rows},
+                           (sc_range){first, first + batch->stream->windows.length});
+}
 
 /* Writes values[row * windows.count + w], the byte that window w handles, for a batch read with
  * `.windows = true`. */
@@ -29,6 +47,7 @@ typedef struct {
 } sc_census;
 
 void sc_census_observe(sc_census *census, const sc_batch *batch);
+void sc_census_add(sc_census *census, const sc_census *later);
 void sc_census_clear(sc_census *census);
 /* To commit with the positions. The caller frees the bytes. */
 sc_bytes sc_census_pack(const sc_census *census);
@@ -41,10 +60,19 @@ typedef struct {
     const bool *silent;      /* by window, or NULL */
     double information;      /* perceived, on held-out traces: bits a window; NaN if not measured */
     bool last;
+    json_t *report; /* more members for the last one's entry in result.json, or NULL */
 } sc_fitted;
 
-/* Publishes the record. With the last, also reports, gives the notes on the key and on silent S-boxes,
- * and saves the model in the run folder; report anything else first, so that it is saved too. */
+/* Publishes the record. With the last, also reports and saves the model in the run folder. */
 bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted, sc_error *err);
+
+/* Reports what the last record says, with the notes that it calls for. */
+void sc_profile_report(sc_stage *stage, const Sc__Profile *record);
+
+/* "0, 3, 4", from a JSON array of numbers. The caller frees it. */
+char *sc_number_list(const json_t *numbers);
+
+/* null for NaN. */
+json_t *sc_json_measure(double value);
 
 #endif

@@ -1,0 +1,70 @@
+"""The whole command, from trace files to a rank, beside a SCALib script.
+
+The two int8 rows also show that memory does not grow with the profiling traces.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scared.aes import SBOX
+
+from bench.harness import Bench, Row, script, time_command
+
+SHAPES = [(5_000, "int16"), (170_000, "int16"), (85_000, "float32"), (100_000, "int8"), (1_000_000, "int8")]
+SAMPLES, START, STRIDE, LENGTH, POINTS, ATTACK_TRACES = 3000, 110, 96, 50, 10, 30
+STARTS = [START + STRIDE * sbox for sbox in range(16)]
+PULSE = np.array([1, 1, 2, 2, 3, 3, 2, 2, 1, 1], np.int8)
+BLOCK = 10_000
+
+
+def capture(bench: Bench, name: str, keys: NDArray[np.uint8], dtype: str) -> dict[str, Any]:
+    """Writes traces that leak Hamming weights, and gives the options of a stage that reads them."""
+    paths = {field: bench.folder / f"{name}.{field}.npy" for field in ("plaintexts", "keys")}
+    plaintexts = bench.random.integers(0, 256, keys.shape, np.uint8)
+    np.save(paths["plaintexts"], plaintexts)
+    np.save(paths["keys"], keys)
+    weights = np.unpackbits(SBOX[plaintexts ^ keys][..., None], axis=2).sum(2, np.int8) - 4
+    noise = (20 * bench.random.standard_normal((min(len(keys), BLOCK), SAMPLES), np.float32)).clip(-100, 100)
+    noise = noise.round().astype(dtype)
+    path = bench.folder / f"{name}.npy"
+    with path.open("wb") as file:
+        header = {"descr": noise.dtype.str, "fortran_order": False, "shape": (len(keys), SAMPLES)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for first in range(0, len(keys), BLOCK):
+            traces = np.roll(noise[: len(keys) - first], first // BLOCK * len(PULSE), axis=1)
+            for sbox, start in enumerate(STARTS):
+                traces[:, start + 20 : start + 30] += weights[first : first + BLOCK, sbox, None] * PULSE
+            traces.tofile(file)
+    return {"type": "ingest", "path": path, **paths}
+
+
+def compare(bench: Bench, traces: int, dtype: str) -> Row:
+    key = bench.random.integers(0, 256, 16, np.uint8)
+    job = {"sbox": SBOX.tolist(), "key": key.tolist(), "starts": STARTS, "length": LENGTH}
+    (bench.folder / "job.json").write_text(json.dumps(job))
+    keys = bench.random.integers(0, 256, (traces, 16), np.uint8)
+    windows = {"start": START, "stride": STRIDE, "length": LENGTH}
+    stages = {
+        "clone": {"role": "profiling", **capture(bench, "clone", keys, dtype)},
+        "victim": {"role": "attack", **capture(bench, "victim", np.tile(key, (ATTACK_TRACES, 1)), dtype)},
+        "pool": {"type": "pooler", "inputs": ["clone", "victim"], "windows": windows},
+        "profile": {"type": "profiler", "inputs": ["pool"], "pois": POINTS},
+        "attack": {"type": "attacker", "inputs": ["pool", "profile"]},
+        "rank": {"type": "ranker", "inputs": ["attack"]},
+    }
+    ours = bench.run(stages)
+    peer = time_command(script("scalib_evaluation", bench.folder, POINTS), repeats=2)
+    # Shrinkage makes up for few traces, which SCALib's templates pay for with some bits.
+    gap = ours.json()["lowest"]["log2_rank"] - peer.json()["log2_rank"]
+    assert -3 - 50_000 / traces < gap < 3, (ours.json()["lowest"], peer.json())
+    size = np.dtype(dtype).itemsize
+    shape = f"{traces:,} x {SAMPLES:,} {dtype} ({traces * SAMPLES * size / 1e9:.2g} GB)"
+    return Row("files to rank", shape, "run", ours, "SCALib", peer, bytes_read=traces * 16 * LENGTH * size)
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    for traces, dtype in SHAPES:
+        yield compare(bench, traces + bench.about(50), dtype)

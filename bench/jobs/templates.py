@@ -1,0 +1,43 @@
+"""Fitting pooled templates with LDA and scoring with them, as library calls, beside SCALib's LDA."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scalib.modeling import Lda, LdaAcc
+
+from bench.harness import Bench, Row, Timing, time_call, time_command, tool
+
+SHAPES = [(10_000, 20, 2), (1_000_000, 50, 8), (100_000, 500, 8)]  # windows, samples, LDA dimensions
+
+
+def compare(bench: Bench, count: int, length: int, dimensions: int) -> Iterator[Row]:
+    values = bench.random.integers(0, 256, count, np.uint8)
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    means = (bits @ bench.random.normal(0, 100 / length**0.5, (8, length))).astype(np.int16)
+    windows = bench.random.integers(-200, 200, (count, length), np.int16) + means[values]
+    windows.tofile(bench.folder / "windows")
+    values.tofile(bench.folder / "values")
+    scored = min(count, 50_000)
+    labels = values.astype(np.uint16)[:, None]
+
+    def fit() -> Lda:
+        sums = LdaAcc(nc=256, pois=[list(range(length))])
+        sums.fit_u(windows, labels)
+        return Lda(sums, p=dimensions)
+
+    fitting, lda = time_call(fit, 5)
+    scoring, posteriors = time_call(lambda: lda.predict_proba(windows[:scored])[0], 5)
+    margin = np.log(posteriors[np.arange(scored), values[:scored]] / posteriors[:, 0]).mean()
+
+    arguments = [bench.folder / "windows", bench.folder / "values", length, dimensions, scored]
+    ours = time_command([tool("templates"), *map(str, arguments)], repeats=1, memory=False).json()
+    # The two divide the scatter by slightly different counts.
+    assert abs(ours["margin"] / margin - 1) < 300 / count + 1e-3, (ours, margin)
+    for job, peer, size in [("fitting", fitting, count), ("scoring", scoring, scored)]:
+        shape = f"{size:,} x {length} int16, {dimensions} dimensions"
+        yield Row(f"template {job}", shape, "library", Timing(ours[job]), "SCALib", peer)
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    for count, length, dimensions in SHAPES:
+        yield from compare(bench, bench.about(count), bench.about(length), dimensions)

@@ -1,0 +1,148 @@
+/* A Gaussian profiler's run: settle the columns, then sum, refit and commit. */
+#include "stages/profiler/gaussian.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+typedef struct {
+    sc_sums *sums;
+    size_t positions;
+} pilot;
+
+static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err) {
+    pilot *seen = context;
+    (void)err;
+    sc_sums_add(seen->sums, chunk);
+    seen->positions += chunk->ledger.traces;
+    return true;
+}
+
+/* The points that a fit would choose, then as many other samples as it takes to fill the columns. */
+static void choose_columns(const sc_layout *layout, const sc_class_sums *sums, uint32_t *columns) {
+    sc_point_settings settings = {sc_layout_ranking(layout), layout->options->spacing};
+    size_t count = sc_points_choose(sums, settings, layout->kept, columns);
+    SC_SCOPED bool *taken = SC_NEW(bool, sums->samples);
+    for (size_t i = 0; i < count; i++)
+        taken[columns[i]] = true;
+    for (uint32_t sample = 0; count < layout->kept; sample++)
+        if (!taken[sample])
+            columns[count++] = sample;
+}
+
+static bool run_pilot(const sc_layout *layout, uint32_t *columns, sc_error *err) {
+    sc_layout light = *layout;
+    light.columns = NULL;
+    if (!sc_layout_plan(&light, true, err))
+        return false;
+    sc_stage *stage = layout->profiling->stage;
+    sc_stage_activity(stage, "choosing %zu of the %zu samples of a window", layout->kept, light.kept);
+    if (layout->family == SC_TEMPLATE && sc_layout_ranking(layout) == SC_BY_EVIDENCE &&
+        !(light.moments & SC_KEEP_CLASS_PRODUCTS))
+        sc_stage_note(stage, "The windows are too long to search for second-order leakage, so the points of "
+                             "interest were chosen at first order. Shorten them if the target is masked.");
+    pilot seen = {sc_sums_new(&light)};
+    bool ok = true;
+    for (size_t route = 0; ok && route < layout->profiling->stream_count; route++)
+        ok = sc_pass(&light, route, (sc_range){0, layout->options->pilot - seen.positions}, seen.positions,
+                     take_pilot_chunk, &seen, err);
+    for (size_t part = 0; ok && part < light.cell_count; part++)
+        choose_columns(layout, seen.sums->cells[part], columns + part * layout->kept);
+    sc_sums_free(seen.sums);
+    sc_stage_activity(stage, "%s", "");
+    return ok;
+}
+
+static bool settle_columns(sc_layout *layout, sc_error *err) {
+    const sc_gaussian_options *options = layout->options;
+    sc_stage *stage = layout->profiling->stage;
+    size_t count = sc_layout_parts(layout) * layout->kept, size = count * sizeof *layout->columns;
+    if (!options->poi_list.count && layout->kept == layout->profiling->windows.length)
+        return true;
+    layout->columns = SC_NEW(uint32_t, count);
+    if (options->poi_list.count) {
+        for (size_t i = 0; i < count; i++)
+            layout->columns[i] = (uint32_t)options->poi_list.items[i % layout->kept];
+        return true;
+    }
+    sc_bytes stored;
+    if (!sc_stage_load(stage, "columns", &stored, err))
+        return false;
+    SC_SCOPED uint8_t *data = stored.data;
+    if (data && stored.size == size) {
+        memcpy(layout->columns, data, size);
+        return true;
+    }
+    if (!run_pilot(layout, layout->columns, err))
+        return false;
+    sc_stage_save(stage, "columns", layout->columns, size);
+    return true;
+}
+
+typedef struct {
+    const sc_layout *layout;
+    sc_sums *sums;
+    sc_first_traces first;
+    size_t positions; /* consumed, of all sources */
+} progress;
+
+static bool restore(progress *run, sc_error *err) {
+    const sc_profiling *profiling = run->layout->profiling;
+    sc_bytes stored;
+    if (!sc_stage_load(profiling->stage, "sums", &stored, err))
+        return false;
+    SC_SCOPED uint8_t *data = stored.data;
+    if (!data)
+        return true;
+    for (size_t route = 0; route < profiling->stream_count; route++)
+        run->positions += sc_stage_ledger(profiling->stage, profiling->streams[route]->source)->traces;
+    SC_MESSAGE Sc__Sums *message = sc_message_unpack(&sc__sums__descriptor, data, stored.size, err);
+    return message && sc_sums_unpack(run->sums, message, err);
+}
+
+static bool take_chunk(void *context, const sc_sums *chunk, sc_error *err) {
+    progress *run = context;
+    const sc_profiling *profiling = run->layout->profiling;
+    const sc_stream *stream = profiling->streams[run->sums->route];
+    sc_sums_add(run->sums, chunk);
+    sc_stage_consume(profiling->stage, stream->source, &chunk->ledger);
+    run->positions += chunk->ledger.traces;
+    /* Whether a live source is known to end here is a matter of timing, which must not change the records. */
+    bool at_end = chunk->last && !stream->live && run->sums->route + 1 == profiling->stream_count;
+    if (run->layout->options->refits && sc_is_rung(run->positions) && chunk->census.traces && !at_end &&
+        !sc_refit(run->layout, run->sums, &run->first, false, err))
+        return false;
+    if (!sc_stage_commit_due(profiling->stage))
+        return true;
+    sc_bytes state = sc_sums_pack(run->sums);
+    sc_stage_save(profiling->stage, "sums", state.data, state.size);
+    free(state.data);
+    return sc_stage_commit(profiling->stage, err);
+}
+
+static bool sum_sources(progress *run, sc_error *err) {
+    const sc_profiling *profiling = run->layout->profiling;
+    for (; run->sums->route < profiling->stream_count; run->sums->route++) {
+        const sc_node *source = profiling->streams[run->sums->route]->source;
+        size_t position = sc_stage_ledger(profiling->stage, source)->traces;
+        if (!sc_pass(run->layout, run->sums->route, (sc_range){position, SIZE_MAX}, run->positions - position,
+                     take_chunk, run, err) ||
+            !sc_stage_enough_left(profiling->stage, source, err))
+            return false;
+    }
+    return true;
+}
+
+bool sc_profile_gaussian(sc_layout layout, sc_error *err) {
+    if (!sc_layout_plan(&layout, false, err))
+        return false;
+    progress run = {&layout, sc_sums_new(&layout)};
+    bool ok = settle_columns(&layout, err) && restore(&run, err) && sum_sources(&run, err) &&
+              sc_refit(&layout, run.sums, &run.first, true, err);
+    if (ok)
+        sc_stage_forget(layout.profiling->stage, "sums");
+    sc_sums_free(run.sums);
+    sc_first_traces_clear(&run.first);
+    free(layout.columns);
+    return ok;
+}

@@ -1,0 +1,115 @@
+/* The profiler's Gaussian models: one pass that keeps class sums, and a fit at each rung of a ladder. */
+#ifndef SC_STAGES_PROFILER_GAUSSIAN_H
+#define SC_STAGES_PROFILER_GAUSSIAN_H
+
+#include "model/pool.h"
+#include "stages/profiler/profiler.h"
+
+enum { SC_POIS_ALL, SC_POIS_AUTO };
+
+typedef struct {
+    int pois; /* -1 if a count or a list was given */
+    size_t poi_count;
+    SC_LIST(size_t) poi_list;
+    int select; /* an sc_ranking */
+    size_t spacing, lda, pilot;
+    bool shrinkage, known_masks, refits;
+} sc_gaussian_options;
+
+/* What is summed. With known masks each window is summed twice, as two shares: under its masked value,
+ * then under its mask. A `view` is one share of a window, and a `part` one share of a pool. */
+typedef struct {
+    const sc_profiling *profiling;
+    const sc_gaussian_options *options;
+    sc_family family;
+    size_t shares;
+    bool pilot;        /* these sums only serve to choose the columns */
+    size_t kept;       /* samples of a window */
+    uint32_t *columns; /* parts x kept, or NULL for whole windows */
+    size_t classes;
+    unsigned moments;
+    bool by_view; /* a cell of sums for each view, else for each part */
+    size_t cell_count;
+} sc_layout;
+
+/* The layout of the pilot, or of the main pass but for its columns. Refuses what is beyond the limits. */
+bool sc_layout_plan(sc_layout *layout, bool pilot, sc_error *err);
+double sc_layout_bytes(const sc_layout *layout);
+sc_ranking sc_layout_ranking(const sc_layout *layout);
+
+static inline size_t sc_layout_views(const sc_layout *layout) {
+    return layout->shares * layout->profiling->windows.count;
+}
+
+static inline size_t sc_layout_parts(const sc_layout *layout) {
+    return layout->shares * layout->profiling->pool_count;
+}
+
+static inline size_t sc_layout_part(const sc_layout *layout, size_t view) {
+    const sc_windows *windows = &layout->profiling->windows;
+    return view / windows->count * layout->profiling->pool_count + windows->pools[view % windows->count];
+}
+
+/* The byte of each view of a batch's traces: shares x rows x windows. The caller frees them. */
+uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch);
+/* The kept samples of one view, which are gathered in `room` (rows x kept doubles) if they must be. */
+sc_samples sc_layout_samples(const sc_layout *layout, const sc_batch *batch, size_t view, void *room);
+
+/* All that is kept of some traces. */
+typedef struct {
+    sc_class_sums **cells;
+    size_t cell_count;
+    sc_census census;
+    sc_ledger ledger;
+    bool last;    /* their source ends with them */
+    size_t route; /* in the committed state: how many sources are done */
+} sc_sums;
+
+sc_sums *sc_sums_new(const sc_layout *layout);
+void sc_sums_free(sc_sums *sums); /* accepts NULL */
+/* Adds the cells and the census. */
+void sc_sums_add(sc_sums *sums, const sc_sums *later);
+/* An Sc__Sums. The caller frees the bytes. */
+sc_bytes sc_sums_pack(const sc_sums *sums);
+bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err);
+/* Reads some positions of one source into sums, replacing what they held. */
+bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err);
+
+/* Whether the ladder has a rung after that many positions of all sources together. */
+bool sc_is_rung(size_t positions);
+
+typedef bool sc_chunk_taker(void *context, const sc_sums *chunk, sc_error *err);
+
+/* Sums a source in chunks, on all threads and replicas, and hands them to take() in order, on this thread.
+ * Chunks end at fixed positions and at each rung; `before` is the length of the sources before this one. */
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_chunk_taker *take,
+             void *context, sc_error *err);
+
+/* The first usable traces, kept to be held out. Starts as {0}. */
+typedef struct {
+    sc_examples *views;
+    double *samples;
+    uint8_t *values;
+    size_t traces, capacity;
+    size_t route, position; /* where to read on */
+} sc_first_traces;
+
+void sc_first_traces_clear(sc_first_traces *first);
+
+/* Fits and publishes the models of all that the stage has consumed. */
+bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last, sc_error *err);
+
+/* One part's fit, and the S-boxes that went into it. */
+typedef struct {
+    sc_pool_fit fit;
+    json_t *sboxes;
+} sc_part_fit;
+
+/* Gives the notes on the last fits, and returns members for the stage's entry in result.json. */
+json_t *sc_fits_report(const sc_layout *layout, const sc_part_fit *parts, double *information);
+
+/* A Gaussian profiler's whole run, and a replica's answer to an Sc__SumsRequest. */
+bool sc_profile_gaussian(sc_layout layout, sc_error *err);
+bool sc_serve_sums(sc_layout layout, const Sc__SumsRequest *request, sc_reply *reply, sc_error *err);
+
+#endif

@@ -1,0 +1,153 @@
+/* One pass over a source. Chunks are summed wherever there is a free thread, each from zero, and merged in
+ * order, so that no bit depends on the number of threads or replicas. */
+#include "stages/profiler/gaussian.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+
+#include <pthread.h>
+
+enum {
+    FIRST_RUNG = 32,
+    MOST_CHUNK_TRACES = 1 << 15,
+    LEAST_CHUNK_TRACES = 1 << 10,
+    CHUNK_SAMPLES = 1 << 27,     /* of whole traces, which a filter on the way may have to read */
+    BYTES_IN_FLIGHT = 128 << 20, /* for each replica */
+};
+
+bool sc_is_rung(size_t positions) {
+    return positions >= FIRST_RUNG && !(positions & (positions - 1));
+}
+
+typedef struct {
+    sc_sums *sums;
+    bool ready, ok;
+    sc_error error;
+} slot;
+
+typedef struct {
+    const sc_layout *layout;
+    size_t route, before, end, chunk_traces;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    size_t position, claimed, taken; /* the start of the next chunk; chunks begun; chunks handed on */
+    size_t lanes_started, lanes_running;
+    slot *slots; /* a ring */
+    size_t slot_count;
+} pass;
+
+static sc_range claim_chunk(pass *p) {
+    size_t first = p->position, rung = FIRST_RUNG;
+    while (rung <= p->before + first)
+        rung *= 2;
+    size_t end = SC_MIN(first - first % p->chunk_traces + p->chunk_traces, rung - p->before);
+    p->position = SC_MIN(end, p->end);
+    return (sc_range){first, p->position};
+}
+
+static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums *sums, sc_error *err) {
+    const sc_layout *layout = p->layout;
+    if (replica == 0)
+        return sc_sums_read(sums, layout, p->route, positions, err);
+    Sc__SumsRequest request = SC__SUMS_REQUEST__INIT;
+    request.route = (uint32_t)p->route;
+    request.first = positions.first;
+    request.end = positions.end;
+    request.columns = layout->columns;
+    request.n_columns = layout->columns ? sc_layout_parts(layout) * layout->kept : 0;
+    request.pilot = layout->pilot;
+    sc_stage *stage = layout->profiling->stage;
+    SC_MESSAGE Sc__Sums *reply =
+        sc_stage_call(stage, sc_stage_node(stage), replica, "sums", &request, &sc__sums__descriptor, err);
+    return reply && sc_sums_unpack(sums, reply, err);
+}
+
+static void *run_lane(void *argument) {
+    pass *p = argument;
+    pthread_mutex_lock(&p->lock);
+    size_t replica = p->lanes_started++ % sc_stage_node(p->layout->profiling->stage)->replicas;
+    while (p->position < p->end) {
+        if (p->claimed == p->taken + p->slot_count) {
+            pthread_cond_wait(&p->changed, &p->lock);
+            continue;
+        }
+        slot *mine = &p->slots[p->claimed++ % p->slot_count];
+        sc_range positions = claim_chunk(p);
+        pthread_mutex_unlock(&p->lock);
+        if (!mine->sums)
+            mine->sums = sc_sums_new(p->layout);
+        mine->ok = sum_chunk(p, replica, positions, mine->sums, &mine->error);
+        pthread_mutex_lock(&p->lock);
+        mine->ready = true;
+        pthread_cond_broadcast(&p->changed);
+    }
+    p->lanes_running--;
+    pthread_cond_broadcast(&p->changed);
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+static bool take_in_order(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+    bool ok = true;
+    pthread_mutex_lock(&p->lock);
+    while (p->lanes_running || (ok && p->taken < p->claimed)) {
+        slot *next = &p->slots[p->taken % p->slot_count];
+        if (!ok || !next->ready) {
+            pthread_cond_wait(&p->changed, &p->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&p->lock);
+        if (!next->ok)
+            *err = next->error;
+        ok = next->ok && take(context, next->sums, err);
+        pthread_mutex_lock(&p->lock);
+        next->ready = false;
+        p->taken++;
+        if (!ok)
+            p->end = p->position;
+        pthread_cond_broadcast(&p->changed);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return ok;
+}
+
+static bool pass_in_parallel(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+    size_t affordable = (size_t)(BYTES_IN_FLIGHT / sc_layout_bytes(p->layout));
+    size_t replicas = sc_stage_node(p->layout->profiling->stage)->replicas;
+    size_t lanes = p->lanes_running = replicas * SC_MAX(1, SC_MIN(sc_threads(), affordable));
+    p->slot_count = SC_MAX(lanes, SC_MIN(2 * lanes, affordable / 2));
+    SC_SCOPED slot *slots = p->slots = SC_NEW(slot, p->slot_count);
+    for (size_t lane = 0; lane < lanes; lane++)
+        sc_thread_start(run_lane, p);
+    bool ok = take_in_order(p, take, context, err);
+    for (size_t i = 0; i < p->slot_count; i++)
+        sc_sums_free(slots[i].sums);
+    return ok;
+}
+
+/* A live source's end is not known ahead, and its pace is the oscilloscope's. */
+static bool pass_live(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+    sc_sums *sums = sc_sums_new(p->layout);
+    bool ok = true;
+    while (ok && !sums->last && p->position < p->end)
+        ok = sum_chunk(p, 0, claim_chunk(p), sums, err) && take(context, sums, err);
+    sc_sums_free(sums);
+    return ok;
+}
+
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_chunk_taker *take,
+             void *context, sc_error *err) {
+    const sc_stream *stream = layout->profiling->streams[route];
+    pass p = {.layout = layout,
+              .route = route,
+              .before = before,
+              .position = positions.first,
+              .end = stream->live ? positions.end : SC_MIN(positions.end, stream->traces),
+              .chunk_traces = MOST_CHUNK_TRACES,
+              .lock = PTHREAD_MUTEX_INITIALIZER,
+              .changed = PTHREAD_COND_INITIALIZER};
+    while (p.chunk_traces > LEAST_CHUNK_TRACES && p.chunk_traces * stream->samples > CHUNK_SAMPLES)
+        p.chunk_traces /= 2;
+    return stream->live ? pass_live(&p, take, context, err) : pass_in_parallel(&p, take, context, err);
+}

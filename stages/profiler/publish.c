@@ -1,0 +1,143 @@
+/* From fitted models to a record, a file and a report. */
+#include "stages/profiler/profiler.h"
+
+#include "base/memory.h"
+#include "stats/class_sums.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The last record's figures rest on more traces, since the verdict does on it. */
+enum { SURVEYED_TRACES = 128, LAST_SURVEYED_TRACES = 1024, EARLY_MARKS = 1024 };
+
+/* Gives each window of the record its means and deviations. */
+static bool survey(const sc_profiling *profiling, size_t traces, Sc__ProfileWindow *windows, sc_error *err) {
+    size_t count = profiling->windows.count, length = profiling->windows.length;
+    SC_SCOPED sc_class_sums **sums = SC_NEW(sc_class_sums *, count);
+    for (size_t w = 0; w < count; w++)
+        sums[w] = sc_class_sums_new(1, length, SC_KEEP_SQUARES);
+    sc_reader *reader =
+        sc_reader_new(profiling->stage,
+                      &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = {0, traces}});
+    const sc_batch *batch = NULL;
+    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+        for (size_t w = 0; w < count; w++)
+            sc_class_sums_add(sums[w], sc_batch_window(batch, w),
+                              (sc_row_classes){&(uint8_t){0}, 0, batch->rejected});
+    sc_reader_free(reader);
+    for (size_t w = 0; w < count; w++) {
+        double rows = sums[w]->counts[0];
+        for (size_t s = 0; rows > 1 && s < length; s++) {
+            double mean = sums[w]->sums[s] / rows;
+            windows[w].means[s] = sums[w]->offset[s] + mean;
+            windows[w].deviations[s] = sqrt(fmax(sums[w]->squares[s] - rows * mean * mean, 0) / (rows - 1));
+        }
+        free(sums[w]);
+    }
+    return batch;
+}
+
+json_t *sc_json_measure(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+char *sc_number_list(const json_t *numbers) {
+    enum { MOST_LISTED = 32 };
+    char *list = sc_format("%s", "");
+    for (size_t i = 0; i < SC_MIN(json_array_size(numbers), MOST_LISTED + 1); i++) {
+        SC_SCOPED char *before = list;
+        list = i == MOST_LISTED ? sc_format("%s and %zu more", before, json_array_size(numbers) - i)
+                                : sc_format("%s%s%lld", before, i ? ", " : "",
+                                            json_integer_value(json_array_get(numbers, i)));
+    }
+    return list;
+}
+
+void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
+    json_t *members = json_loads(record->report, 0, NULL), *silent = json_array(), *value;
+    const char *name;
+    json_object_foreach (members, name, value)
+        sc_stage_report(stage, name, json_incref(value));
+    json_decref(members);
+    for (size_t w = 0; w < record->n_windows; w++)
+        if (record->windows[w]->silent)
+            json_array_append_new(silent, json_integer(record->windows[w]->sbox));
+    SC_SCOPED char *list = sc_number_list(silent);
+    if (*list)
+        sc_stage_note(
+            stage,
+            "No leakage was found in the windows of S-boxes %s, so their key bytes count as unknown. "
+            "Check that those windows are in the right place.",
+            list);
+    if (record->fixed_key)
+        sc_stage_note(stage,
+                      "All profiling traces have one key, so the model may have learnt the plaintext's "
+                      "leakage too. Profile with random keys where you can.");
+    sc_stage_report(stage, "model", json_string(record->model));
+    sc_stage_report(stage, "profiling_traces", json_integer((json_int_t)record->traces));
+    sc_stage_report(stage, "fixed_key", json_boolean(record->fixed_key));
+    sc_stage_report(stage, "silent_sboxes", silent);
+}
+
+static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile record) {
+    json_t *members = fitted->report ? json_copy(fitted->report) : json_object();
+    json_object_set_new(members, "perceived_information", sc_json_measure(fitted->information));
+    SC_SCOPED char *report = record.report = json_dumps(members, JSON_COMPACT);
+    json_decref(members);
+    sc_profile_report(stage, &record);
+    sc_stage_file(stage, "model.profile", sc_profile_encode(&record));
+}
+
+static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows) {
+    const sc_census *census = fitted->census;
+    sc_target target = sc_stage_target(profiling->stage);
+    Sc__Profile record = SC__PROFILE__INIT;
+    record.traces = census->traces;
+    record.model = (char *)profiling->model;
+    record.cipher = target.cipher;
+    record.intermediate = target.intermediate;
+    record.length = profiling->windows.length;
+    record.n_windows = profiling->windows.count;
+    record.windows = windows;
+    record.fixed_key = census->key_checksum && !census->keys_vary;
+    record.n_marks = fitted->last ? census->mark_count : SC_MIN(census->mark_count, EARLY_MARKS);
+    SC_SCOPED uint64_t *marks = record.marks = sc_copy(census->marks, record.n_marks * sizeof(uint64_t));
+    sc_profile_sort_marks(marks, record.n_marks);
+
+    record.n_pools = profiling->pool_count;
+    SC_SCOPED Sc__FittedModel *pools = SC_NEW(Sc__FittedModel, record.n_pools);
+    SC_SCOPED Sc__FittedModel **pool_list = record.pools = SC_NEW(Sc__FittedModel *, record.n_pools);
+    for (size_t pool = 0; pool < record.n_pools; pool++) {
+        const sc_model *model = fitted->models[pool];
+        sc_bytes parameters = model->kind->pack(model);
+        sc__fitted_model__init(pool_list[pool] = &pools[pool]);
+        pools[pool].kind = (char *)model->kind->name;
+        pools[pool].parameters = (ProtobufCBinaryData){parameters.size, parameters.data};
+    }
+    sc_stage_publish(profiling->stage, SC_PROFILE_STREAM, &record, fitted->last);
+    if (fitted->last)
+        conclude(profiling->stage, fitted, record);
+    for (size_t pool = 0; pool < record.n_pools; pool++)
+        free(pools[pool].parameters.data);
+}
+
+bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted, sc_error *err) {
+    size_t count = profiling->windows.count, length = profiling->windows.length;
+    SC_SCOPED Sc__ProfileWindow *windows = SC_NEW(Sc__ProfileWindow, count);
+    SC_SCOPED Sc__ProfileWindow **list = SC_NEW(Sc__ProfileWindow *, count);
+    SC_SCOPED double *moments = SC_NEW(double, 2 * count * length);
+    for (size_t w = 0; w < count; w++) {
+        sc__profile_window__init(list[w] = &windows[w]);
+        windows[w].sbox = profiling->windows.sboxes[w];
+        windows[w].pool = profiling->windows.pools[w];
+        windows[w].silent = fitted->silent && fitted->silent[w];
+        windows[w].n_means = windows[w].n_deviations = length;
+        windows[w].means = moments + 2 * w * length;
+        windows[w].deviations = windows[w].means + length;
+    }
+    size_t surveyed = SC_MIN(fitted->census->traces, fitted->last ? LAST_SURVEYED_TRACES : SURVEYED_TRACES);
+    if (!survey(profiling, surveyed, windows, err))
+        return false;
+    publish(profiling, fitted, list);
+    return true;
+}

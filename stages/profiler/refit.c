@@ -1,0 +1,207 @@
+/* Fits every pool from the sums so far. */
+#include "stages/profiler/gaussian.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "model/shares.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { HELD_WINDOWS = 8192, MOST_HELD_TRACES = 1024, LEAST_HELD_TRACES = 8, MOST_HELD_BYTES = 32 << 20 };
+
+static void make_room(sc_first_traces *first, const sc_layout *layout) {
+    size_t views = sc_layout_views(layout), row_bytes = layout->kept * sizeof(double);
+    size_t wanted = SC_MIN(HELD_WINDOWS * sc_layout_parts(layout) / views, MOST_HELD_TRACES);
+    first->capacity = SC_MAX(SC_MIN(wanted, MOST_HELD_BYTES / (views * row_bytes)), LEAST_HELD_TRACES);
+    first->samples = SC_NEW_ALIGNED(double, (views * first->capacity * layout->kept));
+    first->values = SC_NEW(uint8_t, (views * first->capacity));
+    first->views = SC_NEW(sc_examples, views);
+    for (size_t view = 0; view < views; view++)
+        first->views[view] = (sc_examples){
+            {first->samples + view * first->capacity * layout->kept, SC_F64, 0, layout->kept, row_bytes},
+            first->values + view * first->capacity};
+}
+
+void sc_first_traces_clear(sc_first_traces *first) {
+    free(first->views);
+    free(first->samples);
+    free(first->values);
+    *first = (sc_first_traces){0};
+}
+
+static void keep_batch(sc_first_traces *first, const sc_layout *layout, const sc_batch *batch) {
+    size_t rows = batch->samples.rows, windows = layout->profiling->windows.count;
+    SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
+    SC_SCOPED double *room = layout->columns ? SC_NEW_ALIGNED(double, (rows * layout->kept)) : NULL;
+    for (size_t view = 0; view < sc_layout_views(layout); view++) {
+        sc_samples samples = sc_layout_samples(layout, batch, view, room);
+        size_t *held = &first->views[view].samples.rows;
+        for (size_t row = 0; row < rows; row++) {
+            if (batch->rejected[row])
+                continue;
+            size_t at = view * first->capacity + (*held)++;
+            sc_to_f64(sc_samples_at(samples, row, 0), samples.type, layout->kept,
+                      first->samples + at * layout->kept);
+            first->values[at] = values[(view / windows * rows + row) * windows + view % windows];
+        }
+    }
+    first->traces = first->views[0].samples.rows;
+    first->position += rows;
+}
+
+/* Reads on until there is no room, or all that was consumed is there. */
+static bool read_first_traces(sc_first_traces *first, const sc_layout *layout, size_t usable, sc_error *err) {
+    const sc_profiling *profiling = layout->profiling;
+    if (!first->views)
+        make_room(first, layout);
+    while (first->traces < SC_MIN(first->capacity, usable)) {
+        const sc_stream *stream = profiling->streams[first->route];
+        size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces,
+                            first->position + first->capacity - first->traces);
+        if (end == first->position) {
+            first->position = 0;
+            if (++first->route == profiling->stream_count)
+                return sc_fail(err, "the profiling traces changed while they were being read");
+            continue;
+        }
+        sc_reader *reader =
+            sc_reader_new(profiling->stage,
+                          &(sc_read){.stream = stream, .windows = true, .positions = {first->position, end}});
+        const sc_batch *batch = NULL;
+        while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+            keep_batch(first, layout, batch);
+        sc_reader_free(reader);
+        if (!batch)
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    const sc_layout *layout;
+    const sc_sums *sums;
+    const sc_first_traces *first;
+    bool last;
+    bool *silent; /* by window */
+    sc_part_fit *parts;
+} refit;
+
+static const uint32_t *columns_of(const sc_layout *layout, size_t part) {
+    return layout->columns ? layout->columns + part * layout->kept : NULL;
+}
+
+static sc_pool_settings settings_of(const refit *job, size_t part) {
+    const sc_layout *layout = job->layout;
+    const sc_gaussian_options *options = layout->options;
+    return (sc_pool_settings){
+        .gaussian = {layout->family, options->shrinkage, options->lda},
+        .points = {sc_layout_ranking(layout), options->spacing, columns_of(layout, part)},
+        .point_count = options->pois == SC_POIS_AUTO ? 0
+                       : options->poi_count          ? options->poi_count
+                                                     : SIZE_MAX,
+        .thorough = job->last};
+}
+
+/* Silent windows would only dilute the others' leakage, so they are left out unless all are silent. */
+static void fit_part(void *context, size_t part, size_t worker) {
+    const refit *job = context;
+    const sc_layout *layout = job->layout;
+    const sc_windows *windows = &layout->profiling->windows;
+    (void)worker;
+    SC_SCOPED sc_class_sums **cells = SC_NEW(sc_class_sums *, windows->count);
+    SC_SCOPED sc_examples *examples = SC_NEW(sc_examples, windows->count);
+    json_t *sboxes = json_array();
+    size_t count = 0;
+    for (int silent = 0; !count && silent < 2; silent++)
+        for (size_t view = 0; view < sc_layout_views(layout); view++)
+            if (sc_layout_part(layout, view) == part && job->silent[view % windows->count] == silent) {
+                cells[count] = job->sums->cells[layout->by_view ? view : part];
+                examples[count++] = job->first->views[view];
+                json_array_append_new(sboxes, json_integer(windows->sboxes[view % windows->count]));
+            }
+    sc_pool pool = {cells, layout->by_view ? count : 1, examples, count, job->sums->census.traces};
+    sc_pool_fit fit = sc_fit_pool(&pool, settings_of(job, part));
+    const uint32_t *columns = columns_of(layout, part);
+    for (size_t i = 0; columns && i < fit.point_count; i++)
+        fit.points[i] = columns[fit.points[i]];
+    if (columns)
+        sc_gaussian_widen(fit.model, columns, windows->length);
+    job->parts[part] = (sc_part_fit){fit, sboxes};
+}
+
+/* Hamming weights that are read as values would give a model of nonsense, and a rank that looks secure. */
+static bool labels_look_like_weights(const refit *job) {
+    const sc_profiling *profiling = job->layout->profiling;
+    size_t views = sc_layout_views(job->layout), count = 0;
+    if (profiling->own_labels == SC_OWN_WEIGHTS ||
+        !sc_profiling_uses_labels(profiling, profiling->streams[0]))
+        return false;
+    for (size_t view = 0; view < views; view++)
+        for (size_t row = 0; row < job->first->traces; row++, count++)
+            if (job->first->views[view].values[row] > 8)
+                return false;
+    return count >= 16;
+}
+
+static bool check_last_fit(const refit *job, sc_error *err) {
+    size_t points = 0;
+    for (size_t part = 0; part < sc_layout_parts(job->layout); part++)
+        points += job->parts[part].fit.point_count;
+    if (job->sums->census.traces < 2)
+        return sc_refuse(err, "there is only one usable profiling trace; a model needs many");
+    if (!points)
+        return sc_refuse(err, "all samples in the windows are constant; check the windows and the capture");
+    if (labels_look_like_weights(job))
+        return sc_refuse(err,
+                         "no label is above 8; if they are Hamming weights, set 'own_labels: weights' and "
+                         "'labels: hamming-weight'");
+    return true;
+}
+
+/* Takes the pool's model out of its parts. */
+static sc_model *take_model(const refit *job, size_t pool) {
+    sc_pool_fit *value = &job->parts[pool].fit;
+    sc_model *model = value->model;
+    value->model = NULL;
+    if (job->layout->shares == 1)
+        return model;
+    sc_pool_fit *mask = &job->parts[job->layout->profiling->pool_count + pool].fit;
+    model = sc_shares_new(mask->model, model, mask->skewed ? mask->counts : NULL);
+    mask->model = NULL;
+    return model;
+}
+
+static bool publish(const refit *job, sc_error *err) {
+    const sc_profiling *profiling = job->layout->profiling;
+    SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
+    for (size_t pool = 0; pool < profiling->pool_count; pool++)
+        models[pool] = take_model(job, pool);
+    sc_fitted fitted = {&job->sums->census, models, job->silent, NAN, job->last};
+    if (job->last)
+        fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
+    bool ok = sc_profiling_publish(profiling, &fitted, err);
+    json_decref(fitted.report);
+    for (size_t pool = 0; pool < profiling->pool_count; pool++)
+        sc_model_free(models[pool]);
+    return ok;
+}
+
+bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last,
+              sc_error *err) {
+    if (!read_first_traces(first, layout, sums->census.traces, err))
+        return false;
+    size_t part_count = sc_layout_parts(layout), windows = layout->profiling->windows.count;
+    SC_SCOPED bool *silent = SC_NEW(bool, windows);
+    SC_SCOPED sc_part_fit *parts = SC_NEW(sc_part_fit, part_count);
+    refit job = {layout, sums, first, last, silent, parts};
+    if (layout->by_view)
+        sc_find_silent(sums->cells, windows, silent);
+    sc_parallel_for(part_count, fit_part, &job);
+    bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);
+    for (size_t part = 0; part < part_count; part++) {
+        sc_pool_fit_clear(&parts[part].fit);
+        json_decref(parts[part].sboxes);
+    }
+    return ok;
+}

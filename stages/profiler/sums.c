@@ -1,0 +1,120 @@
+/* The sums of some traces: making, merging and sending them. */
+#include "stages/profiler/gaussian.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+sc_sums *sc_sums_new(const sc_layout *layout) {
+    sc_sums *sums = SC_NEW(sc_sums, 1);
+    *sums = (sc_sums){SC_NEW(sc_class_sums *, layout->cell_count), layout->cell_count};
+    for (size_t i = 0; i < sums->cell_count; i++)
+        sums->cells[i] = sc_class_sums_new(layout->classes, layout->kept, layout->moments);
+    return sums;
+}
+
+static void clear_accounts(sc_sums *sums) {
+    sc_census_clear(&sums->census);
+    sc_ledger_clear(&sums->ledger);
+}
+
+void sc_sums_free(sc_sums *sums) {
+    if (!sums)
+        return;
+    for (size_t i = 0; i < sums->cell_count; i++)
+        free(sums->cells[i]);
+    free(sums->cells);
+    clear_accounts(sums);
+    free(sums);
+}
+
+void sc_sums_add(sc_sums *sums, const sc_sums *later) {
+    for (size_t i = 0; i < sums->cell_count; i++)
+        sc_class_sums_merge(sums->cells[i], later->cells[i], 1);
+    sc_census_add(&sums->census, &later->census);
+}
+
+sc_bytes sc_sums_pack(const sc_sums *sums) {
+    Sc__Sums message = SC__SUMS__INIT;
+    SC_SCOPED ProtobufCBinaryData *cells = message.sums = SC_NEW(ProtobufCBinaryData, sums->cell_count);
+    for (const sc_class_sums *cell; message.n_sums < sums->cell_count; message.n_sums++) {
+        cell = sums->cells[message.n_sums];
+        cells[message.n_sums] =
+            (ProtobufCBinaryData){cell->value_count * sizeof(double), (uint8_t *)cell->values};
+    }
+    sc_bytes census = sc_census_pack(&sums->census), ledger = sc_ledger_pack(&sums->ledger);
+    message.census = (ProtobufCBinaryData){census.size, census.data};
+    message.ledger = (ProtobufCBinaryData){ledger.size, ledger.data};
+    message.last = sums->last;
+    message.route = (uint32_t)sums->route;
+    sc_bytes packed = sc_message_pack(&message);
+    free(census.data);
+    free(ledger.data);
+    return packed;
+}
+
+bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err) {
+    for (size_t i = 0; i < sums->cell_count; i++) {
+        if (message->n_sums != sums->cell_count ||
+            message->sums[i].len != sums->cells[i]->value_count * sizeof(double))
+            return sc_fail(err, "the sums that were stored or sent have another shape");
+        memcpy(sums->cells[i]->values, message->sums[i].data, message->sums[i].len);
+    }
+    clear_accounts(sums);
+    sums->last = message->last;
+    sums->route = message->route;
+    return sc_census_add_packed(&sums->census, (sc_bytes){message->census.data, message->census.len}, err) &&
+           sc_ledger_add_packed(&sums->ledger, message->ledger.data, message->ledger.len, err);
+}
+
+static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
+    size_t rows = batch->samples.rows, windows = layout->profiling->windows.count,
+           views = sc_layout_views(layout);
+    SC_SCOPED uint8_t *classes = sc_layout_values(layout, batch);
+    SC_SCOPED double *room = layout->columns ? SC_NEW_ALIGNED(double, (rows * layout->kept)) : NULL;
+    for (size_t i = 0; layout->classes != SC_VALUES && i < rows * views; i++)
+        classes[i] = sc_labels_class(SC_LABELS_WEIGHT, classes[i]);
+    for (size_t view = 0; view < views; view++)
+        sc_class_sums_add(sums->cells[layout->by_view ? view : sc_layout_part(layout, view)],
+                          sc_layout_samples(layout, batch, view, room),
+                          (sc_row_classes){classes + view / windows * rows * windows + view % windows,
+                                           windows, batch->rejected});
+    sc_census_observe(&sums->census, batch);
+    sc_ledger_add(&sums->ledger, &batch->ledger);
+    sums->last = batch->last;
+}
+
+bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err) {
+    const sc_profiling *profiling = layout->profiling;
+    clear_accounts(sums);
+    for (size_t i = 0; i < sums->cell_count; i++)
+        sc_class_sums_clear(sums->cells[i]);
+    sc_reader *reader = sc_reader_new(
+        profiling->stage,
+        &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
+    const sc_batch *batch = NULL;
+    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+        add_batch(sums, layout, batch);
+    sc_reader_free(reader);
+    return batch;
+}
+
+bool sc_serve_sums(sc_layout layout, const Sc__SumsRequest *request, sc_reply *reply, sc_error *err) {
+    if (!sc_layout_plan(&layout, request->pilot, err))
+        return false;
+    size_t length = layout.profiling->windows.length;
+    bool sound = request->route < layout.profiling->stream_count && request->first < request->end &&
+                 (request->n_columns ? request->n_columns == sc_layout_parts(&layout) * layout.kept
+                                     : layout.kept == length);
+    for (size_t i = 0; i < request->n_columns; i++)
+        sound = sound && request->columns[i] < length;
+    if (!sound)
+        return sc_fail(err, "a request for sums is malformed");
+    layout.columns = request->n_columns ? request->columns : NULL;
+    sc_sums *sums = sc_sums_new(&layout);
+    bool ok = sc_sums_read(sums, &layout, request->route, (sc_range){request->first, request->end}, err);
+    if (ok)
+        reply->message = sc_sums_pack(sums);
+    sc_sums_free(sums);
+    return ok;
+}
