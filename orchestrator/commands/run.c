@@ -1,20 +1,25 @@
 #include "orchestrator/run/run.h"
 #include "base/memory.h"
 #include "orchestrator/commands/command.h"
+#include "orchestrator/page/page.h"
 #include "orchestrator/pipeline/load.h"
 #include "orchestrator/run/folder.h"
 #include "orchestrator/run/summary.h"
 
 typedef struct {
-    const char *out;
+    const char *out, *serve;
     sc_words set;
     bool fresh, detach, json;
 } run_flags;
 
 static const sc_option flag_table[] = {
-    {SC_OPT_PATH(run_flags, out), .unit = "DIR", .help = "The run's folder; runs/ plus the pipeline's name by default."},
+    {SC_OPT_PATH(run_flags, out), .unit = "DIR",
+     .help = "The run's folder; runs/ plus the pipeline's name by default."},
     {SC_FLAG_SET(run_flags)},
-    {SC_OPT_BOOL(run_flags, fresh), .help = "Discards the folder's earlier work, live traces included, and starts again."},
+    {SC_OPT_BOOL(run_flags, fresh),
+     .help = "Discards the folder's earlier work, live traces included, and starts again."},
+    {SC_OPT_TEXT(run_flags, serve), .bare = SC_DASHBOARD_ADDRESS, .unit = "ADDRESS",
+     .help = "Shows a live dashboard at PORT or HOST:PORT; by default on a free port of this machine."},
     {SC_OPT_BOOL(run_flags, detach), .help = "Goes on in the background; see 'status' and 'stop'."},
     {SC_OPT_BOOL(run_flags, json), .help = "Prints result.json in place of the summary."},
     {0},
@@ -22,11 +27,12 @@ static const sc_option flag_table[] = {
 
 static bool run(const void *values, sc_words arguments, sc_error *err) {
     const run_flags *flags = values;
-    const sc_pipeline *pipeline = sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
+    const sc_pipeline *pipeline =
+        sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
     if (!pipeline)
         return false;
     SC_SCOPED char *folder = sc_run_folder_path(pipeline, flags->out);
-    sc_run_settings settings = {.folder = folder, .fresh = flags->fresh};
+    sc_run_settings settings = {.folder = folder, .fresh = flags->fresh, .serve = flags->serve};
     if (flags->detach)
         return sc_run_detached(pipeline, &settings, err);
     json_auto_t *result = sc_run(pipeline, &settings, err);

@@ -1,6 +1,6 @@
 /* The report and the dashboard: one page, drawn from what is in a run's folder and nothing else.
  *
- * Besides a run's or a study's members, result.json may hold any tables and curves, which are drawn in order:
+ * Besides a run's members, result.json may hold any tables and curves, which are drawn in order:
  *
  *     {"title": TEXT, "findings": [TEXT], "sections": [{"title": TEXT, "text": TEXT,
  *       "table": {"columns": [TEXT], "rows": [[TEXT or NUMBER]]},
@@ -18,7 +18,7 @@ bool sc_report_write(const char *folder, bool keys, sc_error *err);
 
 #define SC_DASHBOARD_ADDRESS "127.0.0.1:0"
 
-/* Serves the folder, which need not exist yet, at PORT, HOST or HOST:PORT (port 0: any that is free), and
+/* Serves the folder at PORT, HOST or HOST:PORT (port 0: any that is free), and
  * prints the link to stderr. The server is a child process that dies with the caller, which must have no
  * other threads. */
 typedef struct sc_dashboard sc_dashboard;

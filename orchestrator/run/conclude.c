@@ -2,21 +2,27 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "orchestrator/page/page.h"
 #include "orchestrator/run/collect.h"
 
-json_t *sc_conclude(const sc_run_folder *folder, const sc_run_settings *settings, bool complete, sc_error *err) {
+json_t *sc_conclude(const sc_run_folder *folder, const sc_run_settings *settings, bool complete,
+                    sc_error *err) {
     sc_error later;
     SC_SCOPED char *status = sc_format("%s/status.json", folder->state);
     sc_path_remove(status, &later);
     json_t *result = sc_json_load(folder->path, "result.json", &later);
-    json_object_set_new(result, "status", json_string(complete ? "complete" : err->kind ? "failed" : "interrupted"));
+    json_object_set_new(result, "status",
+                        json_string(complete    ? "complete"
+                                    : err->kind ? "failed"
+                                                : "interrupted"));
     if (!complete)
         json_object_set_new(result, "lowest", json_null()); /* a verdict needs every attack */
     if (!complete && err->kind)
         json_object_set_new(result, "error", sc_json_text(err->message));
     if (result && complete && settings->finish)
         settings->finish(result, settings->context);
-    bool written = result && sc_json_store(folder->path, "result.json", result, &later);
+    bool written = result && sc_json_store(folder->path, "result.json", result, &later) &&
+                   sc_report_write(folder->path, false, &later);
     if (complete && written)
         return result;
     if (complete)

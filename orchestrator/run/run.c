@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "orchestrator/page/page.h"
 #include "orchestrator/run/collect.h"
 #include "orchestrator/run/supervise.h"
 #include "runtime/stage.h"
@@ -14,11 +15,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static json_t *run_in(const sc_pipeline *pipeline, const sc_run_folder *folder, const sc_run_settings *settings,
-                      sc_error *err) {
+static json_t *run_in(const sc_pipeline *pipeline, const sc_run_folder *folder,
+                      const sc_run_settings *settings, sc_error *err) {
     int signal_number = 0;
-    bool complete = sc_supervise(pipeline, folder, settings->quiet, &signal_number, err);
+    sc_dashboard *dashboard = settings->serve ? sc_dashboard_start(folder->path, settings->serve, err) : NULL;
+    bool complete = (dashboard || !settings->serve) &&
+                    sc_supervise(pipeline, folder, settings->quiet, &signal_number, err);
     json_t *result = sc_conclude(folder, settings, complete, err);
+    sc_dashboard_stop(dashboard);
     if (signal_number) {
         fprintf(stderr, "%ssidestream: interrupted; the same command resumes %s\n",
                 isatty(STDERR_FILENO) ? "\r\033[J" : "", folder->path);
@@ -48,8 +52,8 @@ static bool sources_started(const sc_pipeline *pipeline, const sc_run_folder *fo
     return true;
 }
 
-static void become_daemon(const sc_pipeline *pipeline, const sc_run_folder *folder, const sc_run_settings *settings,
-                          int log) {
+static void become_daemon(const sc_pipeline *pipeline, const sc_run_folder *folder,
+                          const sc_run_settings *settings, int log) {
     setsid();
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(log, STDOUT_FILENO);

@@ -10,6 +10,7 @@ typedef struct {
     const char *folder; /* NULL for runs/ plus the pipeline's name */
     bool fresh;         /* discard the folder's earlier work */
     bool quiet;         /* no progress */
+    const char *serve;  /* the address of a dashboard, or NULL */
     /* May add to a complete result before it is written and the report made from it. */
     void (*finish)(json_t *result, void *context);
     void *context;

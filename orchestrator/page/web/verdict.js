@@ -1,0 +1,119 @@
+// The verdict in plain words. It can say that a device is broken; it never says that one is secure.
+
+const WITHIN_REACH = 64; // bits; keys of this length have been found by search
+
+// The lower of the two AES-256 ranks is the one that counts.
+const judged = (point) => (point.joint?.log2_rank < point.log2_rank ? point.joint : point);
+
+function rankedAttacks(run) {
+  return stagesOfType(run, "ranker").flatMap(([stage, { attacks }]) =>
+    entries(attacks).flatMap(([source, attack]) => {
+      const point = attack.final ?? attack.latest ?? attack.curve?.at(-1);
+      return known(point?.log2_rank) ? [{ ...attack, stage, source, point, name: `${stage}: ${source}`, bits: judged(point).log2_rank }] : [];
+    }),
+  );
+}
+
+function lowestAttack(run) {
+  const { lowest } = run.result, attacks = rankedAttacks(run).sort((a, b) => a.bits - b.bits);
+  return attacks.find(({ stage, source }) => stage === lowest?.stage && source === lowest.attack) ?? attacks[0];
+}
+
+const keyBitsOf = (run, { point }) => point.key_bits ?? { aes128: 128, aes256: 256 }[run.pipeline?.cipher];
+
+function attackedBitsOf(run, attack) {
+  const bytes = attack.point.subkeys?.length ?? attack.point.byte_ranks?.length;
+  return bytes ? 8 * bytes : (keyBitsOf(run, attack) ?? Math.max(8, Math.ceil(attack.point.log2_rank / 8) * 8));
+}
+
+function notesOf(run) {
+  const { error, findings = [] } = run.result;
+  const notes = entries(run.stages).flatMap(([name, stage]) => (stage.notes ?? []).filter((note) => !findings.includes(note)).map((note) => [html("b", name), ": ", note]));
+  return [...(error ? [error] : []), ...findings, ...notes];
+}
+
+function spreadWords({ groups }) {
+  if (!(groups?.count > 1)) return "There are too few attack traces to say how much this varies from one set of them to another.";
+  const { count, size, quantiles, success_rate: success } = groups;
+  const range = quantiles.max - quantiles.min < 0.05 ? ["is always ", power(quantiles.median)]
+    : ["varies from ", power(quantiles.min), " to ", power(quantiles.max), ", with a median of ", power(quantiles.median)];
+  return [`Over ${count} separate groups of ${counted(size, "attack trace")} the rank `, range, `; ${Math.round(success * count)} of ${count} put the key first.`];
+}
+
+function rankVerdict(run, attack) {
+  const { point, bits } = attack, attacked = attackedBitsOf(run, attack), missing = (keyBitsOf(run, attack) ?? attacked) - attacked;
+  const subject = missing > 0 ? "attacked part of the key" : "key", first = bits === 0, reached = bits <= Math.min(WITHIN_REACH, attacked / 2);
+  const unconfirmed = reached && (point.unconfirmed || run.result.lowest?.unconfirmed), doubted = notesOf(run).length > 0;
+  const headline = unconfirmed ? `The ${subject} ranks high, but that is unconfirmed`
+    : first ? `The ${subject} was recovered`
+    : reached ? `The ${subject} is within reach of a search`
+    : doubted ? "The attack failed; read the notes before drawing a conclusion"
+    : `This attack did not recover the ${subject}`;
+  const effort = `With ${point.profiling_traces ? `${whole(point.profiling_traces)} profiling and ` : ""}${counted(point.attack_traces, "attack trace")}, `;
+  const words = [
+    [effort, first ? `the right ${missing > 0 ? "value" : "key"} is the first guess out of ` : ["an attacker would try about ", power(bits), " of "], power(attacked), first ? ". " : " candidates before the right one. ",
+      missing > 0 && html("b", `This is a partial attack: ${missing} bits of the key were not attacked, and nothing is known about their safety.`)],
+    !reached && "That does not show that the device is secure: more traces or a better model may do better.",
+    spreadWords(attack),
+  ];
+  const { log2_low: low, log2_high: high } = judged(point);
+  return {
+    tone: reached && !unconfirmed ? "broken" : "open", headline, words, rank: { bits, attacked },
+    facts: [
+      ["Strongest attack", attack.name],
+      ["Interval of the estimate", low === high ? "exact" : `${fixed(low, 2)} to ${fixed(high, 2)} bits`],
+      point.joint && ["Rank by round, and joint", [power(point.log2_rank), ", ", power(point.joint.log2_rank)]],
+      point.profiling_traces && ["Profiling traces", whole(point.profiling_traces)],
+      ["Attack traces", whole(point.attack_traces)],
+      attack.threshold?.attack_traces && [["Attack traces for a rank of ", power(attack.threshold.log2_rank)], whole(attack.threshold.attack_traces)],
+      ["Key bits attacked", `${attacked} of ${attacked + missing}`],
+    ],
+  };
+}
+
+const guessesOf = (run) =>
+  entries(run.stages).flatMap(([stage, { attacks }]) => entries(attacks).map(([source, attack]) => ({ ...attack, stage, source })));
+
+function unknownKeyVerdict(run) {
+  const verified = guessesOf(run).find((attack) => attack.search?.verified);
+  if (verified) return { tone: "broken", headline: "The key was recovered", words: [`The key found for ${verified.source} turns a known plaintext into its ciphertext.`] };
+  const words = ["The attack gave a best guess, which was not verified. It may be right, so this does not show that the device is secure."];
+  return guessesOf(run).length > 0 && { tone: "open", headline: "The key is unknown, so it has no rank", words };
+}
+
+function leakageVerdict(run) {
+  const tests = stagesOfType(run, "leakage").flatMap(([, stage]) => entries(stage.tests).flatMap(([, results]) => Object.values(results)));
+  const leaks = tests.some((test) => test.leaks);
+  const words = [...unique(tests.map((test) => sentence(test.verdict))), leaks ? "No key was ranked." : "That does not show that the device is secure: more traces or other tests may find leakage."];
+  return tests.length > 0 && { tone: leaks ? "broken" : "open", headline: leaks ? "The device leaks" : "These tests found no leakage", words };
+}
+
+function verdictOf(run) {
+  const attack = lowestAttack(run), unranked = unknownKeyVerdict(run);
+  let verdict = (attack && rankVerdict(run, attack)) || unranked || leakageVerdict(run);
+  if (attack && verdict.tone !== "broken" && unranked.tone === "broken") verdict = { ...verdict, ...unranked, words: [...unranked.words, ...verdict.words] };
+  const summary = { tone: "plain", kicker: "Summary", headline: run.result.title, words: run.result.findings, notes: [] };
+  if (run.status === "complete") return verdict || (run.result.sections ? summary : { tone: "plain", headline: "No attack or test was run" });
+  const going = run.status === "running" || run.status === "starting";
+  const headline = going ? "The evaluation is under way" : `The run ${run.status === "failed" ? "failed" : "was interrupted"}, so there is no verdict`;
+  return { ...verdict, tone: going ? "plain" : "open", kicker: going ? "So far" : "Incomplete", headline, words: verdict.rank ? verdict.words.slice(0, 1) : [] };
+}
+
+function rankScale({ bits, attacked }) {
+  const at = (value) => `${(100 * value) / attacked}%`;
+  const ticks = [0, 1, 2, 3, 4].map((quarter) => html("span.tick", { style: `left: ${quarter * 25}%` }, power((attacked * quarter) / 4)));
+  return html("div.scale", html("span.track"), html("span.filled", { style: `width: ${at(bits)}` }), html("span.mark", { style: `left: ${at(bits)}` }), ticks);
+}
+
+function verdictCards(run) {
+  const { tone, kicker = "Verdict", headline, words = [], rank, facts: pairs, notes = notesOf(run) } = verdictOf(run);
+  const body = html(
+    `div.verdict.${tone}`,
+    html("div", html("div.kicker", kicker), html("div.headline", headline), html("div.words", words.filter(Boolean).map((line) => html("p", line)))),
+    rank && html("div.figure", html("b", rank.bits === 0 ? "1" : power(rank.bits)), "rank of the key"),
+    rank && rankScale(rank),
+    pairs && facts(pairs),
+    notes.length > 0 && html("ul.findings", notes.map((note) => html("li", note))),
+  );
+  return [{ id: "verdict", wide: true, body }];
+}
