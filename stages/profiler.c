@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "stages/profiler/gaussian.h"
 
+#include <string.h>
+
 typedef struct {
     int model; /* an sc_family, or MODEL_MLP */
     sc_labels labels;
@@ -97,17 +99,44 @@ static bool open_profiler(sc_stage *stage, sc_error *err) {
     return sc_profiling_open(profiling, err);
 }
 
-static sc_layout layout_of(sc_stage *stage) {
-    const profiler_options *options = sc_stage_options(stage);
+/* Of this stage's traces, under a profiler's options. */
+static sc_layout layout_of(sc_stage *stage, const profiler_options *options) {
     return (sc_layout){sc_stage_data(stage), &options->gaussian, options->model};
 }
 
+static bool keeps_same_sums(const sc_layout *mine, const sc_node *other) {
+    const sc_node *node = sc_stage_node(mine->profiling->stage);
+    const profiler_options *options = node->options, *theirs = other->options;
+    if (other->def != node->def || theirs->model == MODEL_MLP || node->replicas > 1 || other->replicas > 1 ||
+        other->input_count != node->input_count ||
+        memcmp(other->inputs, node->inputs, node->input_count * sizeof *node->inputs) != 0 ||
+        theirs->labels != options->labels || theirs->own_labels != options->own_labels)
+        return false;
+    sc_layout layout = layout_of(mine->profiling->stage, theirs);
+    sc_error theirs_to_report;
+    return sc_layout_plan(&layout, false, &theirs_to_report) && layout.kept == mine->kept &&
+           layout.moments == mine->moments && layout.shares == mine->shares;
+}
+
+static bool run_gaussian(sc_stage *stage, sc_error *err) {
+    const sc_pipeline *pipeline = sc_stage_node(stage)->pipeline;
+    sc_layout layout = layout_of(stage, sc_stage_options(stage));
+    if (!sc_layout_plan(&layout, false, err))
+        return false;
+    for (const sc_node *node = pipeline->nodes; node < pipeline->nodes + pipeline->node_count; node++)
+        if (keeps_same_sums(&layout, node) && layout.sharers++ == 0)
+            layout.host = node;
+    if (layout.sharers > 1)
+        sc_stage_report(stage, "summed_by", json_string(layout.host->name));
+    return sc_profile_gaussian(layout, err);
+}
+
 static bool run(sc_stage *stage, sc_error *err) {
-    return sc_profile_gaussian(layout_of(stage), err);
+    return run_gaussian(stage, err);
 }
 
 static bool serve_sums(sc_stage *stage, const void *request, sc_reply *reply, sc_error *err) {
-    return sc_serve_sums(layout_of(stage), request, reply, err);
+    return sc_serve_sums(layout_of(stage, sc_stage_options(stage)), request, reply, err);
 }
 
 static const sc_method methods[] = {{"sums", &sc__sums_request__descriptor, serve_sums}, {0}};

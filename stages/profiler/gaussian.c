@@ -134,8 +134,6 @@ static bool sum_sources(progress *run, sc_error *err) {
 }
 
 bool sc_profile_gaussian(sc_layout layout, sc_error *err) {
-    if (!sc_layout_plan(&layout, false, err))
-        return false;
     progress run = {&layout, sc_sums_new(&layout)};
     bool ok = settle_columns(&layout, err) && restore(&run, err) && sum_sources(&run, err) &&
               sc_refit(&layout, run.sums, &run.first, true, err);

@@ -30,6 +30,8 @@ typedef struct {
     unsigned moments;
     bool by_view; /* a cell of sums for each view, else for each part */
     size_t cell_count;
+    const sc_node *host; /* the profiler that does the summing for all that keep these sums */
+    size_t sharers;      /* how many those are */
 } sc_layout;
 
 /* The layout of the pilot, or of the main pass but for its columns. Refuses what is beyond the limits. */
@@ -108,7 +110,7 @@ typedef struct {
 /* Gives the notes on the last fits, and returns members for the stage's entry in result.json. */
 json_t *sc_fits_report(const sc_layout *layout, const sc_part_fit *parts, double *information);
 
-/* A Gaussian profiler's whole run, and a replica's answer to an Sc__SumsRequest. */
+/* A Gaussian profiler's whole run from a planned layout, and a replica's answer to an Sc__SumsRequest. */
 bool sc_profile_gaussian(sc_layout layout, sc_error *err);
 bool sc_serve_sums(sc_layout layout, const Sc__SumsRequest *request, sc_reply *reply, sc_error *err);
 

@@ -48,7 +48,8 @@ static sc_range claim_chunk(pass *p) {
 
 static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums *sums, sc_error *err) {
     const sc_layout *layout = p->layout;
-    if (replica == 0)
+    bool shared = layout->sharers > 1 && !layout->pilot && !layout->profiling->streams[p->route]->live;
+    if (replica == 0 && !shared)
         return sc_sums_read(sums, layout, p->route, positions, err);
     Sc__SumsRequest request = SC__SUMS_REQUEST__INIT;
     request.route = (uint32_t)p->route;
@@ -57,9 +58,10 @@ static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums
     request.columns = layout->columns;
     request.n_columns = layout->columns ? sc_layout_parts(layout) * layout->kept : 0;
     request.pilot = layout->pilot;
+    request.sharers = shared ? (uint32_t)layout->sharers : 1;
     sc_stage *stage = layout->profiling->stage;
-    SC_MESSAGE Sc__Sums *reply =
-        sc_stage_call(stage, sc_stage_node(stage), replica, "sums", &request, &sc__sums__descriptor, err);
+    SC_MESSAGE Sc__Sums *reply = sc_stage_call(stage, shared ? layout->host : sc_stage_node(stage), replica,
+                                               "sums", &request, &sc__sums__descriptor, err);
     return reply && sc_sums_unpack(sums, reply, err);
 }
 

@@ -98,23 +98,3 @@ bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range
     sc_reader_free(reader);
     return batch;
 }
-
-bool sc_serve_sums(sc_layout layout, const Sc__SumsRequest *request, sc_reply *reply, sc_error *err) {
-    if (!sc_layout_plan(&layout, request->pilot, err))
-        return false;
-    size_t length = layout.profiling->windows.length;
-    bool sound = request->route < layout.profiling->stream_count && request->first < request->end &&
-                 (request->n_columns ? request->n_columns == sc_layout_parts(&layout) * layout.kept
-                                     : layout.kept == length);
-    for (size_t i = 0; i < request->n_columns; i++)
-        sound = sound && request->columns[i] < length;
-    if (!sound)
-        return sc_fail(err, "a request for sums is malformed");
-    layout.columns = request->n_columns ? request->columns : NULL;
-    sc_sums *sums = sc_sums_new(&layout);
-    bool ok = sc_sums_read(sums, &layout, request->route, (sc_range){request->first, request->end}, err);
-    if (ok)
-        reply->message = sc_sums_pack(sums);
-    sc_sums_free(sums);
-    return ok;
-}
