@@ -1,5 +1,6 @@
 /* Every stage type, in the order of the reference. SC_STAGE(name) stands for `const sc_stage_def
  * sc_stage_name_def`. */
+SC_STAGE(ingest)
 SC_STAGE(simulator)
 SC_STAGE(pooler)
 SC_STAGE(profiler)

@@ -2,8 +2,6 @@
 
 #include "base/memory.h"
 
-#include <string.h>
-
 enum { RUNS = 16, RUN_ROWS = 64 };
 
 bool sc_key_encrypts(sc_key_tester *tester, const uint8_t *key, size_t key_bytes, const uint8_t *plaintext,
@@ -38,7 +36,7 @@ bool sc_traceset_test_keys(sc_traceset *set, sc_range rows, sc_bytes key, sc_key
             bool encrypted = sc_key_encrypts(&tester, own, key_bytes, inputs[i], outputs[i]);
             fit->encrypted += encrypted;
             fit->decrypted += !encrypted && sc_key_encrypts(&tester, own, key_bytes, outputs[i], inputs[i]);
-            fit->tested++;
+            fit->tested += !sc_texts_unrecorded(inputs[i], outputs[i]);
         }
     }
     return true;

@@ -1,5 +1,6 @@
 /* Every command, in the order of --help. SC_COMMAND(name) stands for `const sc_command sc_command_name`. */
 SC_COMMAND(run)
+SC_COMMAND(inspect)
 SC_COMMAND(validate)
 SC_COMMAND(graph)
 SC_COMMAND(stages)

@@ -1,0 +1,52 @@
+/* Log-likelihoods from the user's own model, handed on as one window of 256 for each S-box. */
+#include "stages/ingest/ingest.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+enum { VALUES = 256 };
+
+static bool number_windows(const sc_ingest_options *options, size_t count, size_t limit, uint32_t *sboxes,
+                           sc_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        sboxes[i] = (uint32_t)(options->sboxes.count ? options->sboxes.items[i] : i);
+        if (sboxes[i] >= limit)
+            return sc_refuse(err, "'sboxes' has %u, and the last S-box is %zu", sboxes[i], limit - 1);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (sboxes[earlier] == sboxes[i])
+                return sc_refuse(err, "'sboxes' has %u twice", sboxes[i]);
+    }
+    return true;
+}
+
+bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err) {
+    const sc_ingest_options *options = sc_stage_options(stage);
+    sc_ingest *ingest = sc_stage_data(stage);
+    const sc_traceset_info *info = sc_traceset_describe(ingest->set);
+    sc_target target = sc_stage_target(stage);
+    size_t count = info->samples / VALUES, key_bytes = sc_target_key_bytes(target);
+    size_t all = key_bytes          ? key_bytes
+                 : ingest->key.size ? ingest->key.size
+                                    : SC_MIN(count, SC_MAX_KEY_BYTES);
+    size_t wanted = options->sboxes.count ? options->sboxes.count : all;
+    if (info->samples % VALUES || (info->axes[1] && info->axes[1] != VALUES))
+        return sc_refuse(err, "%s: likelihoods are traces x S-boxes x 256, and its last axis has %zu",
+                         options->likelihoods, info->axes[1] ? info->axes[1] : info->samples);
+    if (count != wanted)
+        return sc_refuse(
+            err, "%s has likelihoods for %zu S-boxes, not %zu; check 'cipher', or list them in 'sboxes'",
+            options->likelihoods, count, wanted);
+    uint32_t *sboxes = SC_NEW(uint32_t, count);
+    size_t *starts = SC_NEW(size_t, count);
+    for (size_t i = 0; i < count; i++)
+        starts[i] = i * VALUES;
+    ingest->windows = (sc_windows){count, VALUES, sboxes, starts, SC_NEW(uint32_t, count)};
+    return number_windows(options, count, all, sboxes, err);
+}
+
+bool sc_ingest_read_likelihoods(sc_stage *stage, const sc_request *request, sc_range rows, sc_output *out,
+                                sc_error *err) {
+    (void)stage, (void)request, (void)rows, (void)out;
+    return sc_fail(err, "likelihoods cannot be read yet");
+}
