@@ -1,0 +1,53 @@
+/* The vector kernels of this folder. */
+#ifndef SC_LEAKAGE_KERNELS_H
+#define SC_LEAKAGE_KERNELS_H
+
+#include "base/isa.h"
+#include "leakage/tiled_sums.h"
+
+/* Some rows of some tiles, with the origin of each tile of the trace. */
+typedef struct {
+    sc_samples samples;
+    const uint32_t *rows;
+    size_t count;
+    sc_range tiles;
+    const sc_origin *origins;
+} sc_panel;
+
+/* Sums of the first four powers. */
+enum { SC_POWERS = 4 };
+typedef struct {
+    double of[SC_POWERS][SC_TILE];
+} sc_power_sums;
+
+typedef struct {
+    /* Writes the deviations of each tile's rows one after the other, the tiles `stride` lines apart. */
+    void (*pack)(const sc_panel *panel, sc_line *packed, size_t stride);
+    void (*add_totals)(const sc_line *lines, size_t count, sc_tile_totals *totals);
+    /* Adds line i, or its square, to table[classes[i]]. Meanwhile fetches `ahead` lines from `next`. */
+    void (*scatter)(const sc_line *lines, const uint16_t *classes, size_t count, bool squared, sc_line *table,
+                    const sc_line *next, size_t ahead);
+    void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);
+    /* Adds powers of `scale` times the deviations to each tile's sums. Scratch: SC_POWERS lines a tile. */
+    void (*add_powers)(const sc_panel *panel, float scale, sc_line *scratch, sc_power_sums *sums);
+} sc_gather_kernels;
+
+SC_DECLARE_KERNELS(sc_gather);
+
+typedef struct {
+    /* The sum over 256 classes of each line, or its square, times a weight. */
+    void (*weigh)(const sc_line *centred, const float *weights, bool squared, sc_line *sum);
+    /* Adds (m1 - m2)^2 / (e1 + e2), for all pairs of classes, to SC_TILE sums. */
+    void (*pairs)(const sc_line *means, const sc_line *errors, size_t classes, double *sums);
+    /* Sets `product`, or adds to it, the Walsh-Hadamard transform of 256 lines times a spectrum. The lines
+     * are overwritten. */
+    void (*filter)(sc_line *lines, const float *spectrum, bool add, sc_line *product);
+    /* Transforms back, and turns line g into |line| x by_guess[g] x by_lane. Gives each lane's largest
+     * value, and the most by which any of its values exceeds best[g]. */
+    void (*correlations)(sc_line *lines, const float *by_guess, const sc_line *by_lane, const float *best,
+                         sc_line *largest, sc_line *excess);
+} sc_judge_kernels;
+
+SC_DECLARE_KERNELS(sc_judge);
+
+#endif

@@ -1,0 +1,92 @@
+#include "leakage/snr.h"
+
+#include "leakage/kernels.h"
+#include "stats/tails.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A variance below this share of the whole is rounding. */
+#define PRECISION 1e-6
+
+void sc_tile_snr(const sc_tile *tile, float *curves, size_t stride) {
+    _Alignas(64) sc_line centred[256], between;
+    float weights[256];
+    for (size_t plane = 0; plane < tile->shape.planes; plane++, curves += stride) {
+        const double *counts = tile->counts + plane * 256;
+        size_t seen = 0;
+        for (size_t c = 0; c < 256; c++) {
+            int held = counts[c] > 0;
+            weights[c] = 1 / (float)(counts[c] + (1 - held));
+            seen += held;
+        }
+        sc_tile_centred(tile, plane * 256, centred);
+        SC_KERNELS(sc_judge)->weigh(centred, weights, true, &between);
+        for (size_t s = tile->own.first; s < tile->own.end; s++) {
+            double signal = between.at[s - tile->start], whole = tile->scatter[s - tile->start];
+            bool defined = whole > 0 && seen > 1 && tile->traces > seen;
+            curves[s] = defined ? (float)(signal / SC_MAX(whole - signal, PRECISION * whole)) : 0;
+        }
+    }
+}
+
+void sc_tile_correlation(const sc_tile *tile, const float model[256], float *curves, size_t stride) {
+    _Alignas(64) sc_line centred[256], product;
+    float weights[256];
+    for (size_t plane = 0; plane < tile->shape.planes; plane++, curves += stride) {
+        const double *counts = tile->counts + plane * 256;
+        double sum = 0, squares = 0;
+        for (size_t c = 0; c < 256; c++) {
+            sum += counts[c] * model[c];
+            squares += counts[c] * model[c] * model[c];
+        }
+        double mean = sum / tile->traces, spread = squares - sum * mean;
+        for (size_t c = 0; c < 256; c++)
+            weights[c] = model[c] - (float)mean;
+        sc_tile_centred(tile, plane * 256, centred);
+        SC_KERNELS(sc_judge)->weigh(centred, weights, false, &product);
+        for (size_t s = tile->own.first; s < tile->own.end; s++) {
+            double both = spread * tile->scatter[s - tile->start];
+            curves[s] = both > 0 ? (float)fmax(-1, fmin(product.at[s - tile->start] / sqrt(both), 1)) : 0;
+        }
+    }
+}
+
+static double class_sum(const sc_tile *tile, size_t line, size_t lane) {
+    return tile->narrow[line].at[lane] + (tile->wide ? tile->wide[line * SC_TILE + lane] : 0);
+}
+
+void sc_tile_sost(const sc_tile *tile, float *curves, size_t stride) {
+    _Alignas(64) sc_line means[256], errors[256];
+    double least[SC_TILE];
+    for (size_t lane = 0; lane < SC_TILE; lane++)
+        least[lane] = PRECISION * tile->scatter[lane] / tile->traces;
+    size_t cells = tile->shape.planes * 256;
+    for (size_t plane = 0; plane < tile->shape.planes; plane++, curves += stride) {
+        size_t used = 0;
+        for (size_t cell = plane * 256; cell < (plane + 1) * 256; cell++) {
+            double n = tile->counts[cell];
+            if (n < 2)
+                continue;
+            double per_trace = 1 / n, per_freedom = 1 / (n - 1);
+            for (size_t lane = 0; lane < SC_TILE; lane++) {
+                double sum = class_sum(tile, cell, lane), mean = sum * per_trace;
+                double variance = (class_sum(tile, cells + cell, lane) - sum * mean) * per_freedom;
+                means[used].at[lane] = (float)mean;
+                errors[used].at[lane] = (float)(SC_MAX(variance, least[lane]) * per_trace + FLT_MIN);
+            }
+            used++;
+        }
+        double sums[SC_TILE] = {0};
+        SC_KERNELS(sc_judge)->pairs(means, errors, used, sums);
+        for (size_t s = tile->own.first; s < tile->own.end; s++)
+            curves[s] = tile->scatter[s - tile->start] > 0 ? (float)sums[s - tile->start] : 0;
+    }
+}
+
+double sc_snr_threshold(double probability, size_t traces, size_t classes_seen) {
+    if (classes_seen < 2 || traces <= classes_seen)
+        return INFINITY;
+    double between = classes_seen - 1.0, within = (double)(traces - classes_seen);
+    return sc_f_threshold(probability, between, within) * between / within;
+}

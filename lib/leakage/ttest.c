@@ -1,0 +1,172 @@
+#include "leakage/ttest.h"
+
+#include "base/parallel.h"
+#include "leakage/kernels.h"
+#include "stats/tails.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SLAB_ROWS = 256,   /* summed in floats */
+    PANEL_TILES = 256, /* the most that one job takes of each row */
+    LEAST_JOBS = 8,    /* for each group, so short traces are also split by rows */
+};
+
+struct sc_ttest {
+    size_t samples, tiles, panels;
+    size_t shares; /* slab i goes to share i % shares, and the shares are merged at the end */
+    struct {
+        size_t counts[2];
+        float scale; /* a power of two that keeps fourth powers within a float's range */
+    } so_far;
+    sc_origin *origins;  /* groups x tiles */
+    sc_power_sums *sums; /* groups x shares x tiles */
+};
+
+double sc_ttest_bytes(size_t samples) {
+    return 2.0 * (sc_tile_count(samples) + LEAST_JOBS * PANEL_TILES) *
+           (sizeof(sc_origin) + sizeof(sc_power_sums));
+}
+
+sc_ttest *sc_ttest_new(size_t samples) {
+    sc_ttest *test = SC_NEW(sc_ttest, 1);
+    test->samples = samples;
+    test->tiles = sc_tile_count(samples);
+    test->panels = (test->tiles + PANEL_TILES - 1) / PANEL_TILES;
+    test->shares = (LEAST_JOBS + test->panels - 1) / test->panels;
+    test->origins = SC_NEW(sc_origin, 2 * test->tiles);
+    test->sums = SC_NEW(sc_power_sums, 2 * test->shares * test->tiles);
+    return test;
+}
+
+void sc_ttest_free(sc_ttest *test) {
+    if (!test)
+        return;
+    free(test->origins);
+    free(test->sums);
+    free(test);
+}
+
+void sc_ttest_state(sc_ttest *test, sc_state_visitor *visit, void *context) {
+    visit(context, &test->so_far, sizeof test->so_far);
+    visit(context, test->origins, 2 * test->tiles * sizeof *test->origins);
+    visit(context, test->sums, 2 * test->shares * test->tiles * sizeof *test->sums);
+}
+
+size_t sc_ttest_count(const sc_ttest *test, size_t group) {
+    return test->so_far.counts[group];
+}
+
+static float choose_scale(sc_samples samples, size_t row) {
+    if (sc_dtype_size(samples.type) <= 2)
+        return 1;
+    SC_SCOPED double *values = SC_NEW(double, samples.cols);
+    sc_to_f64(sc_samples_at(samples, row, 0), samples.type, samples.cols, values);
+    double largest = 0;
+    for (size_t s = 0; s < samples.cols; s++)
+        largest = SC_MAX(largest, fabs(values[s]));
+    return largest > 0x1p-100 && largest < 0x1p100 ? ldexpf(1, 10 - ilogb(largest)) : 1;
+}
+
+typedef struct {
+    sc_ttest *test;
+    sc_samples samples;
+    uint32_t *rows[2];
+    size_t counts[2];
+} addition;
+
+static void add_share(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const addition *add = context;
+    const sc_ttest *test = add->test;
+    size_t group = index % 2, part = index / 2 % test->panels, share = index / 2 / test->panels;
+    _Alignas(64) sc_line scratch[PANEL_TILES * SC_POWERS];
+    sc_panel panel = {.samples = add->samples,
+                      .tiles = {part * test->tiles / test->panels, (part + 1) * test->tiles / test->panels},
+                      .origins = test->origins + group * test->tiles};
+    for (size_t first = share * SLAB_ROWS; first < add->counts[group]; first += test->shares * SLAB_ROWS) {
+        panel.rows = add->rows[group] + first;
+        panel.count = SC_MIN(add->counts[group] - first, (size_t)SLAB_ROWS);
+        SC_KERNELS(sc_gather)->add_powers(&panel, test->so_far.scale, scratch,
+                                          test->sums + (group * test->shares + share) * test->tiles);
+    }
+}
+
+void sc_ttest_add(sc_ttest *test, sc_samples samples, const uint8_t *groups) {
+    SC_SCOPED void *copy = NULL;
+    SC_SCOPED uint32_t *rows = SC_NEW_ALIGNED(uint32_t, 2 * samples.rows);
+    addition add = {test, sc_tile_padded(samples, &copy), {rows, rows + samples.rows}};
+    for (size_t group = 0; group < 2; group++) {
+        size_t count = 0;
+        for (size_t row = 0; row < samples.rows; row++) {
+            add.rows[group][count] = (uint32_t)row;
+            count += groups[row] == group;
+        }
+        if (count && !test->so_far.scale)
+            test->so_far.scale = choose_scale(samples, add.rows[group][0]);
+        if (count && !test->so_far.counts[group])
+            sc_tile_origins(add.samples, add.rows[group], count, test->origins + group * test->tiles);
+        test->so_far.counts[group] += add.counts[group] = count;
+    }
+    sc_parallel_for(2 * test->panels * test->shares, add_share, &add);
+}
+
+typedef struct {
+    double origin, mean, error; /* the mean is from the origin; the error is its variance */
+} estimate;
+
+static void estimate_group(const sc_ttest *test, size_t group, size_t sample,
+                           estimate orders[SC_TTEST_ORDERS]) {
+    size_t tile = sample / SC_TILE, lane = sample - sc_tile_start(test->samples, tile);
+    double n = (double)test->so_far.counts[group], raw[SC_POWERS] = {0};
+    for (size_t share = 0; share < test->shares; share++)
+        for (size_t power = 0; power < SC_POWERS; power++)
+            raw[power] += test->sums[(group * test->shares + share) * test->tiles + tile].of[power][lane] / n;
+    double mean = raw[0], second = SC_MAX(raw[1] - mean * mean, 0);
+    double fourth = raw[3] - mean * (4 * raw[2] - mean * (6 * raw[1] - 3 * mean * mean));
+    double origin = test->origins[group * test->tiles + tile].exact[lane] * test->so_far.scale;
+    orders[0] = (estimate){origin, mean, second / (n - 1)};
+    /* A spread below the precision of the sums is rounding, and must not pass for certainty. */
+    orders[1] = (estimate){0, second, SC_MAX(fourth - second * second, 1e-6 * raw[3]) / (n - 1)};
+}
+
+void sc_ttest_result(const sc_ttest *test, float *t, size_t stride) {
+    bool defined = test->so_far.counts[0] > 1 && test->so_far.counts[1] > 1;
+    for (size_t sample = 0; sample < test->samples; sample++) {
+        estimate groups[2][SC_TTEST_ORDERS] = {0};
+        for (size_t group = 0; defined && group < 2; group++)
+            estimate_group(test, group, sample, groups[group]);
+        for (size_t order = 0; order < SC_TTEST_ORDERS; order++) {
+            estimate a = groups[0][order], b = groups[1][order];
+            double gap = (a.origin - b.origin) + (a.mean - b.mean);
+            t[order * stride + sample] =
+                gap ? (float)(gap / sqrt(SC_MAX(a.error + b.error, 1e-12 * gap * gap))) : 0;
+        }
+    }
+}
+
+double sc_ttest_threshold(double probability, size_t order, const size_t counts[2]) {
+    /* Welch's degrees of freedom are never fewer than the smaller group's. */
+    double a = 1.0 / counts[0], b = 1.0 / counts[1];
+    double t = sc_t_threshold(probability, SC_MIN(counts[0], counts[1]) - 1.0);
+    if (order == 1)
+        return t;
+    /* Squares are skewed, which cancels only between equal groups. This is the first Cornish-Fisher term. */
+    double skew = sqrt(8) * fabs(a * a - b * b) / pow(a + b, 1.5);
+    return t + skew * (2 * t * t + 1) / 6;
+}
+
+size_t sc_most_frequent_row(sc_field field, const uint8_t *rejected, size_t rows, uint8_t *row) {
+    size_t most = 0;
+    for (size_t one = 0; one + most < rows; one++) {
+        size_t count = 0;
+        for (size_t other = one; !rejected[one] && other < rows; other++)
+            count += !rejected[other] &&
+                     !memcmp(sc_field_row(field, one), sc_field_row(field, other), field.width);
+        if (count > most)
+            memcpy(row, sc_field_row(field, one), field.width);
+        most = SC_MAX(most, count);
+    }
+    return most;
+}
