@@ -2,6 +2,7 @@
  * sc_stage_name_def`. */
 SC_STAGE(ingest)
 SC_STAGE(simulator)
+SC_STAGE(aligner)
 SC_STAGE(pooler)
 SC_STAGE(profiler)
 SC_STAGE(saved_model)

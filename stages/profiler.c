@@ -1,6 +1,7 @@
 /* Fits a model of each pool of windows to the profiling traces. */
 #include "base/memory.h"
 #include "stages/profiler/gaussian.h"
+#include "stages/profiler/mlp.h"
 
 #include <string.h>
 
@@ -9,11 +10,13 @@ typedef struct {
     sc_labels labels;
     sc_own_labels own_labels;
     sc_gaussian_options gaussian;
+    sc_mlp_options mlp;
 } profiler_options;
 
 enum { MODEL_MLP = SC_CORRELATION + 1 };
 
-static const char *const model_names[] = {"template", "pooled-template", "stochastic", "correlation", NULL};
+static const char *const model_names[] = {"template", "pooled-template", "stochastic", "correlation", "mlp",
+                                          NULL};
 static const char *const label_names[] = {"identity", "hamming-weight", NULL};
 static const char *const own_label_names[] = {"values", "weights", NULL};
 static const char *const poi_names[] = {"all", "auto", NULL};
@@ -56,6 +59,8 @@ static const sc_option profiler_table[] = {
      .help = "The first traces, from which long windows are narrowed to 128 samples (32 for templates)."},
     {SC_OPT_BOOL(profiler_options, gaussian.refits), .as = "refits", .preset = "true",
      .help = "Also fit after 32, 64, 128, ... traces, for the curve of the rank against profiling traces."},
+    {SC_OPT_GROUP(profiler_options, mlp, sc_mlp_table), .preset = "{}",
+     .help = "The network of 'model: mlp' and its training."},
     {0},
 };
 
@@ -86,7 +91,10 @@ static void check(sc_node *node, sc_problems *problems) {
     if (options->own_labels == SC_OWN_WEIGHTS && options->labels != SC_LABELS_WEIGHT)
         sc_node_problem(node, problems, "own_labels",
                         "weights give only 9 classes; set 'labels: hamming-weight'");
-    check_gaussian(node, problems);
+    if (options->model == MODEL_MLP)
+        sc_mlp_check(node, &options->mlp, problems);
+    else
+        check_gaussian(node, problems);
 }
 
 static bool open_profiler(sc_stage *stage, sc_error *err) {
@@ -132,7 +140,9 @@ static bool run_gaussian(sc_stage *stage, sc_error *err) {
 }
 
 static bool run(sc_stage *stage, sc_error *err) {
-    return run_gaussian(stage, err);
+    const profiler_options *options = sc_stage_options(stage);
+    return options->model == MODEL_MLP ? sc_profile_mlp(sc_stage_data(stage), &options->mlp, err)
+                                       : run_gaussian(stage, err);
 }
 
 static bool serve_sums(sc_stage *stage, const void *request, sc_reply *reply, sc_error *err) {

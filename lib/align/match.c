@@ -61,11 +61,16 @@ static size_t block_advance(size_t size, size_t length) {
 static size_t cheapest_block(size_t length, size_t offsets) {
     double least = (double)length * (double)offsets / (4 << sc_isa_current());
     size_t best = 0;
-    for (size_t size = 256; size < 4 * (length + offsets); size *= 2) {
+    /* Powers of two and five times those: the sizes that FFTW plans well without measuring. */
+    for (size_t size = 256; size < 4 * (length + offsets); size = size % 5 ? size / 4 * 5 : size / 5 * 8) {
         if (size < length + 16)
             continue;
         double blocks = ceil((double)offsets / (double)block_advance(size, length));
-        double cost = blocks * (double)size * log2((double)size) * (size > 4096 ? 0.55 : 0.4);
+        double cache_penalty = size <= 4096                     ? 1
+                               : size <= 10240                  ? 1.3
+                               : size <= 16384 || size % 5 == 0 ? 2
+                                                                : 3;
+        double cost = 0.35 * cache_penalty * blocks * (double)size * log2((double)size);
         if (cost < least) {
             least = cost;
             best = size;

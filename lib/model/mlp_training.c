@@ -107,6 +107,13 @@ bool sc_mlp_survey_varies(const sc_mlp_trainer *trainer) {
     return false;
 }
 
+size_t sc_mlp_survey_empty_classes(const sc_mlp_trainer *trainer) {
+    size_t empty = 0;
+    for (size_t label = 0; label < trainer->settings.shape.classes; label++)
+        empty += !trainer->survey.classes[label];
+    return empty;
+}
+
 static void set_standardisation(sc_mlp *network, const survey *seen) {
     for (size_t i = 0; i < network->shape.inputs; i++) {
         double mean = seen->sums[i] / (double)seen->rows;

@@ -57,6 +57,7 @@ void sc_mlp_trainer_free(sc_mlp_trainer *trainer);
 /* Learns each input's mean and deviation, and how common each class is. */
 void sc_mlp_survey(sc_mlp_trainer *trainer, sc_mlp_examples examples);
 bool sc_mlp_survey_varies(const sc_mlp_trainer *trainer);
+size_t sc_mlp_survey_empty_classes(const sc_mlp_trainer *trainer);
 /* Draws the first weights. Refuses fewer than two rows. */
 bool sc_mlp_start(sc_mlp_trainer *trainer, sc_error *err);
 
