@@ -35,9 +35,9 @@ bench:
 
 lint:
 	@scripts/need-packages build test lint
-	@$(MAKE) lint-format lint-python lint-c
+	@$(MAKE) lint-format lint-python lint-layers lint-c
 
 clean:
 	rm -rf build runs
 
-include make/compile.mk make/page.mk make/check.mk make/client.mk
+include make/compile.mk make/page.mk make/check.mk make/install.mk make/client.mk

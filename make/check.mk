@@ -3,7 +3,7 @@
 C_FILES := $(sort $(shell find lib stages orchestrator tests bench -name '*.[ch]' 2>/dev/null))
 TYPED_PYTHON := $(wildcard bench python/src scripts/*.py reproduce)
 
-.PHONY: unit e2e lint-format lint-python lint-c
+.PHONY: unit e2e lint-format lint-python lint-layers lint-c
 
 # A marker that holds the list, so that only a changed list installs anything.
 $(TEST_ENV)/ready: tests/requirements.txt
@@ -30,6 +30,9 @@ lint-format: $(TEST_ENV)/ready
 lint-python: $(TEST_ENV)/ready
 	$(TEST_ENV)/bin/ruff check .
 	$(TEST_ENV)/bin/mypy $(TYPED_PYTHON)
+
+lint-layers:
+	scripts/check-layers
 
 lint-c: $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES)))
 

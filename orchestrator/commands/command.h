@@ -24,13 +24,21 @@ typedef struct {
 
 /* Table entries for flags that several commands take; `flags` is the struct, with a field of that name. */
 #define SC_FLAG_SET(flags)                                                                                   \
-    SC_OPT_LIST(SC_OPTION_TEXT, flags, set), .unit = "STAGE.OPTION=VALUE",                                   \
+    SC_OPT_LIST(SC_OPTION_TEXT, flags, set),                                                                 \
+        .unit = "STAGE.OPTION=VALUE",                                                                        \
         .help = "Changes the pipeline: a dotted path and a YAML value. May be repeated."
 
 extern const sc_command *const sc_commands[]; /* ends with NULL */
 
-/* "--min-gain". The caller frees it. */
+#define SC_PROGRAM_SUMMARY "side-channel evaluation as a streaming pipeline, from traces to a key rank"
+#define SC_EXIT_STATUSES                                                                                     \
+    "0 finished, 1 failed while running, 2 bad usage, pipeline or input file, 128 + the signal when "        \
+    "interrupted."
+
+/* "--out"; "--out DIR"; the help with choices and default. The caller frees each. */
 char *sc_flag_name(const sc_option *flag);
+char *sc_flag_usage(const sc_option *flag);
+char *sc_flag_help(const sc_option *flag);
 
 /* Reads a command's flags and arguments and runs it, or prints its help. */
 bool sc_command_main(const sc_command *command, sc_words words, sc_error *err);
