@@ -1,18 +1,25 @@
 #include "orchestrator/pipeline/change.h"
 
 #include "base/memory.h"
+#include "orchestrator/pipeline/load.h"
 
 #include <string.h>
 
-/* Where the path starts: among the stages, unless it has one part or names them itself. */
+static bool is_setting(const char *name) {
+    const sc_option *option = sc_pipeline_options;
+    while (option->field && !sc_same_word(name, option->field))
+        option++;
+    return option->field;
+}
+
 static sc_yaml *starting_point(sc_yaml *root, const char *path, sc_position at, sc_problems *problems) {
     sc_yaml *stages = sc_yaml_child(root, "stages");
     SC_SCOPED char *first = sc_format("%.*s", (int)strcspn(path, "."), path);
-    if (!strchr(path, '.') || !stages || stages->kind != SC_YAML_MAP)
+    if (!stages || stages->kind != SC_YAML_MAP || (!strchr(path, '.') && is_setting(first)))
         return root;
     if (sc_yaml_child(stages, first))
         return stages;
-    if (strcmp(first, "stages") == 0)
+    if (!strchr(path, '.') || strcmp(first, "stages") == 0)
         return root;
     sc_words names = {0};
     for (size_t i = 0; i < stages->count; i++)
@@ -33,7 +40,8 @@ static sc_yaml *reach(sc_yaml *node, char *path, sc_position at, sc_problems *pr
         if (depth == SC_YAML_MAX_DEPTH)
             sc_problem_add(problems, at, "nested more than %d deep", SC_YAML_MAX_DEPTH);
         else if (!child && node->kind == SC_YAML_LIST)
-            sc_problem_add(problems, at, "a list of %zu has no item '%s'; they count from 0", node->count, name);
+            sc_problem_add(problems, at, "a list of %zu has no item '%s'; they count from 0", node->count,
+                           name);
         else if (!child)
             child = sc_yaml_append(node, name, sc_yaml_new(SC_YAML_MAP, at));
         node = depth == SC_YAML_MAX_DEPTH ? NULL : child;

@@ -4,7 +4,8 @@
 
 #include "orchestrator/pipeline/tree.h"
 
-/* The dotted path starts at a stage or else at the top of the pipeline. The value is YAML. */
+/* The dotted path starts at a stage or else at the top of the pipeline. The value is YAML; null
+ * removes an option or a stage. */
 void sc_pipeline_change(sc_yaml *root, const char *change, sc_problems *problems);
 
 #endif

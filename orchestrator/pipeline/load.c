@@ -28,7 +28,8 @@ typedef struct {
 } pipeline_options;
 
 const sc_option sc_pipeline_options[] = {
-    {SC_OPT_SIZE(pipeline_options, seed), .preset = "1", .help = "Every random draw of the run follows from it."},
+    {SC_OPT_SIZE(pipeline_options, seed), .preset = "1",
+     .help = "Every random draw of the run follows from it."},
     {SC_OPT_CHOICE(pipeline_options, cipher, sc_cipher_names), .preset = "aes128",
      .help = "What the device computes. With key-load it moves the key's bytes, which leak themselves."},
     {SC_OPT_CHOICE(pipeline_options, target, sc_intermediate_names), .preset = "sbox-output",
@@ -44,7 +45,8 @@ typedef struct {
 
 const sc_option sc_common_options[] = {
     {SC_OPT_TEXT(common_options, type), .required = true, .neutral = true, .help = "The stage type."},
-    {SC_OPT_LIST(SC_OPTION_TEXT, common_options, inputs), .neutral = true, .help = "The stages that feed it."},
+    {SC_OPT_LIST(SC_OPTION_TEXT, common_options, inputs), .neutral = true,
+     .help = "The stages that feed it."},
     {SC_OPT_SIZE(common_options, replicas), .preset = "1", .min = 1, .max = SC_MAX_REPLICAS, .neutral = true,
      .help = "Processes that share its work, where the type can be split."},
     {SC_OPT_SIZE(common_options, threads), .min = 1, .max = 4096, .neutral = true,
@@ -55,7 +57,8 @@ const sc_option sc_common_options[] = {
 
 const sc_option sc_source_options[] = {
     {SC_OPT_CHOICE(sc_node, role, sc_role_names), .preset = "attack",
-     .help = "Profiling traces come with their keys. The key of attack traces goes to no profiler or attacker."},
+     .help =
+         "Profiling traces come with their keys. The key of attack traces goes to no profiler or attacker."},
     {SC_OPT_SIZE(sc_node, batch), .min = 1, .neutral = true, .unit = "traces",
      .help = "The most in one message; by default, a few megabytes. It changes no result."},
     {0},
@@ -77,10 +80,12 @@ static void check_name(const sc_yaml *stage, sc_problems *problems) {
     const char *name = stage->name;
     size_t allowed = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
     if (!allowed || name[allowed] || allowed > LONGEST_NAME)
-        sc_problem_add(problems, stage->name_at, "'%.60s' cannot name a stage; use up to %d letters, digits, '_' and '-'",
-                       name, LONGEST_NAME);
+        sc_problem_add(problems, stage->name_at,
+                       "'%.60s' cannot name a stage; use up to %d letters, digits, '_' and '-'", name,
+                       LONGEST_NAME);
     else if (strcmp(name, "state") == 0 || strcmp(name, "logs") == 0)
-        sc_problem_add(problems, stage->name_at, "'%s' is the name of a folder of every run; rename the stage", name);
+        sc_problem_add(problems, stage->name_at,
+                       "'%s' is the name of a folder of every run; rename the stage", name);
 }
 
 static const sc_stage_def *read_type(const sc_node *node, sc_problems *problems) {
@@ -92,7 +97,8 @@ static const sc_stage_def *read_type(const sc_node *node, sc_problems *problems)
     else if (type && type->text)
         sc_node_problem(node, problems, "type", "there is no type '%.60s'; %s", type->text, advice);
     else
-        sc_node_problem(node, problems, NULL, "it has no type; add 'type:', indented below its name, and %s", advice);
+        sc_node_problem(node, problems, NULL, "it has no type; add 'type:', indented below its name, and %s",
+                        advice);
     return def;
 }
 
@@ -117,8 +123,9 @@ static sc_draft read_stage(sc_pipeline *pipeline, sc_yaml *stage, sc_option_read
     }
     common_options common = {0};
     node->options = sc_alloc(1, def->options_size);
-    sc_option_target targets[] = {
-        {sc_common_options, &common}, {def->read ? sc_source_options : NULL, node}, {def->options, node->options}};
+    sc_option_target targets[] = {{sc_common_options, &common},
+                                  {def->read ? sc_source_options : NULL, node},
+                                  {def->options, node->options}};
     SC_SCOPED char *owner = sc_format("stage '%s'", node->name);
     reader.owner = owner;
     reader.ignored = NULL;
@@ -131,7 +138,8 @@ static sc_draft read_stage(sc_pipeline *pipeline, sc_yaml *stage, sc_option_read
     node->host = common.host;
     node->settings_hash = reader.hash;
     if (node->replicas > 1 && !def->replicable)
-        sc_node_problem(node, reader.problems, "replicas", "type %s cannot be split; remove 'replicas'", def->name);
+        sc_node_problem(node, reader.problems, "replicas", "type %s cannot be split; remove 'replicas'",
+                        def->name);
     return draft;
 }
 
@@ -154,14 +162,18 @@ static void read_pipeline(sc_pipeline *pipeline, const char *folder, sc_problems
     sc_option_reader reader = {problems, "the pipeline", folder, "stages"};
     read_settings(pipeline, &reader);
     sc_yaml *stages = sc_yaml_child(pipeline->yaml, "stages");
+    if (stages)
+        sc_yaml_drop_nulls(stages);
     if (!stages || stages->kind != SC_YAML_MAP || !stages->count) {
-        sc_problem_add(problems, stages ? stages->at : pipeline->yaml->at,
-                       "no stages; under 'stages:', write each as 'NAME:' with its options indented below it");
+        sc_problem_add(
+            problems, stages ? stages->at : pipeline->yaml->at,
+            "no stages; under 'stages:', write each as 'NAME:' with its options indented below it");
         return;
     }
     sc_yaml_set_text(&stages->name, "stages");
     if (stages->count > SC_MAX_STAGES) {
-        sc_problem_add(problems, stages->name_at, "%zu stages; the limit is %d", stages->count, SC_MAX_STAGES);
+        sc_problem_add(problems, stages->name_at, "%zu stages; the limit is %d", stages->count,
+                       SC_MAX_STAGES);
         return;
     }
     SC_SCOPED sc_draft *drafts = SC_NEW(sc_draft, stages->count);
@@ -188,7 +200,8 @@ sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size
     pipeline->name = name_of(path);
     sc_yaml *root = pipeline->yaml = sc_yaml_parse(text, size, sc_format("%s", path), true, &problems);
     if (root && root->kind != SC_YAML_MAP) {
-        sc_problem_add(&problems, root->at, "not a pipeline, which has 'stages:'; 'sidestream init' writes one");
+        sc_problem_add(&problems, root->at,
+                       "not a pipeline, which has 'stages:'; 'sidestream init' writes one");
     } else if (root) {
         SC_SCOPED char *copy = sc_format("%s", path);
         for (size_t i = 0; i < change_count; i++)

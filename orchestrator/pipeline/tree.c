@@ -60,6 +60,17 @@ bool sc_yaml_is_null(const sc_yaml *node) {
     return node->text && !node->quoted && (sc_same_word(node->text, "null") || sc_same_word(node->text, "~"));
 }
 
+void sc_yaml_drop_nulls(sc_yaml *node) {
+    size_t kept = 0;
+    for (size_t i = 0; i < node->count; i++) {
+        if (sc_yaml_is_null(node->items[i]))
+            sc_yaml_free(node->items[i]);
+        else
+            node->items[kept++] = node->items[i];
+    }
+    node->count = kept;
+}
+
 sc_yaml *sc_yaml_append(sc_yaml *node, const char *name, sc_yaml *value) {
     sc_yaml_set_text(&value->name, name);
     return *SC_APPEND(node->items, node->count) = value;

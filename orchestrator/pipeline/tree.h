@@ -24,7 +24,8 @@ struct sc_yaml {
 
 /* NULL after a syntax error. Aliases and repeated names are problems too. `origin` is borrowed; unless it
  * is a file, positions have no line. */
-sc_yaml *sc_yaml_parse(const char *text, size_t size, const char *origin, bool is_file, sc_problems *problems);
+sc_yaml *sc_yaml_parse(const char *text, size_t size, const char *origin, bool is_file,
+                       sc_problems *problems);
 sc_yaml *sc_yaml_new(sc_yaml_kind kind, sc_position at);
 sc_yaml *sc_yaml_scalar(const char *text, sc_position at);
 void sc_yaml_free(sc_yaml *node);
@@ -36,6 +37,7 @@ sc_yaml *sc_yaml_find(const sc_yaml *node, const char *path);
 
 /* `null` or `~`, which stands for an option that is not given. */
 bool sc_yaml_is_null(const sc_yaml *node);
+void sc_yaml_drop_nulls(sc_yaml *node);
 
 /* Takes over `value` as the last item; in a map, under that name. */
 sc_yaml *sc_yaml_append(sc_yaml *node, const char *name, sc_yaml *value);

@@ -55,6 +55,10 @@ def write_pipeline(folder, stages, name="pipeline", **settings):
     return path
 
 
+def logs(folder):
+    return "".join(f"\n{path.name}:\n{path.read_text()}" for path in sorted(Path(folder).glob("logs/*")))
+
+
 @dataclass
 class Run:
     folder: Path
@@ -76,6 +80,8 @@ def run(folder, stages, *arguments, name="pipeline", env=None, **settings):
     path = write_pipeline(folder, stages, name, **settings)
     out = Path(folder) / f"{name}.run"
     done = sidestream("run", path, "--out", out, "--json", *arguments, env=env and {**os.environ, **env})
+    # A crash, a sanitizer's included, would otherwise be hidden by the restart.
+    assert "restarting it" not in done.stderr, done.stderr + logs(out)
     return Run(out, json.loads(done.stdout), done.stderr)
 
 
