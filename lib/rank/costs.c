@@ -36,7 +36,8 @@ static void add_row(sc_costs *costs, const double *scores, size_t values, sc_row
                     bool pruned, double scale) {
     int64_t *cost = costs->cost + costs->rows * costs->stride, any = 0;
     float *relative = costs->relative + costs->rows * costs->stride;
-    double clamp = (double)(costs->limit + costs->slack + 1), kept_below = pruned ? clamp - 0.5 : INFINITY;
+    double clamp = 2 * (double)costs->limit;
+    double kept_below = pruned ? (double)(costs->limit + costs->slack) + 0.5 : INFINITY;
     double per_limit = 1 / (double)SC_MAX(costs->limit, 1);
     size_t count = 0;
     for (size_t value = 0; value < values; value++) {
@@ -58,7 +59,7 @@ static void add_row(sc_costs *costs, const double *scores, size_t values, sc_row
 
 sc_costs sc_costs_new(sc_score_table table, const sc_row_survey *rows, const uint16_t *key, bool mirrored,
                       bool pruned) {
-    sc_costs costs = {.stride = (table.values + 15) / 16 * 16, .factor = 1};
+    sc_costs costs = {.stride = sc_padded(table.values), .factor = 1};
     costs.counts = SC_NEW(size_t, table.subkeys);
     costs.cost = SC_NEW_ALIGNED(int64_t, table.subkeys * costs.stride);
     costs.relative = SC_NEW_ALIGNED(float, table.subkeys *costs.stride);

@@ -24,7 +24,7 @@ static inline bool sc_guess_possible(const sc_row_survey *row, double score) {
 typedef struct {
     size_t rows, stride; /* rows with nothing to choose are left out; the stride is a multiple of 16 */
     size_t *counts;      /* of the values kept in each row, which come first in it, in no order */
-    int64_t *cost;       /* at most limit + slack + 1 */
+    int64_t *cost;       /* clamped at twice the limit */
     float *relative;     /* cost / limit, never clamped; SC_NO_COST past a row's count */
     int64_t limit;       /* the known key's cost */
     int64_t slack;       /* sums this near to the limit are ties: rounding cannot tell them apart */

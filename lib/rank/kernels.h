@@ -5,10 +5,14 @@
 #include "base/isa.h"
 #include "rank/costs.h"
 
+static inline size_t sc_padded(size_t n) {
+    return (n + 15) / 16 * 16;
+}
+
 typedef struct {
     /* False if a score is NaN or +inf, or all are -inf. */
     bool (*survey)(const double *scores, size_t n, sc_row_survey *row);
-    /* In the next three, n is a multiple of 16. */
+    /* In the next three, n is an sc_padded() count. */
     /* With w = e^(-theta (x - origin)), or 0 where x is SC_NO_COST: the sums of w, w x and w x^2. */
     void (*moments)(const float *x, size_t n, float theta, float origin, double sums[3]);
     /* Those weights, for an origin of 0. `x` and `w` may be the same. */

@@ -4,14 +4,12 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "rank/alias.h"
+#include "rank/block.h"
 #include "rank/kernels.h"
-#include "rank/sort.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
-    BLOCK = 1024,             /* samples that are recombined with each other; blocks are independent */
     THREAD_WORTH = 1 << 18,   /* draws that repay starting a thread */
     UNSEEN = 3,               /* draws of the heaviest kind that are assumed to have been missed */
     REPLICATES = 2000,        /* of the bootstrap, */
@@ -26,19 +24,6 @@ typedef struct {
     uint32_t *alias;
     uint8_t *side; /* the half that each row belongs to */
 } sampler;
-
-/* Weights are relative to that of a key that ties with the known one, so at most 1. */
-typedef struct {
-    double mean, variance; /* of the block's estimate */
-    double heaviest;       /* the square of the most that one sample could weigh, summed over the sides */
-    double ahead;
-} block_summary;
-
-typedef struct {
-    int64_t sums[2][BLOCK], scratch[BLOCK];
-    float weight[2][BLOCK]; /* of each half: the mean over the keys that it is part of */
-    size_t sides;
-} block_samples;
 
 static void build_alias(void *context, size_t row, size_t worker) {
     (void)worker;
@@ -60,7 +45,7 @@ static void for_each(size_t count, size_t draws, sc_job *job, void *context) {
 
 static sampler sampler_new(const sc_costs *costs, float theta, const sc_rank_settings *settings) {
     sampler self = {.costs = costs, .settings = settings, .theta = theta};
-    size_t blocks = (settings->samples + BLOCK - 1) / BLOCK;
+    size_t blocks = (settings->samples + SC_BLOCK - 1) / SC_BLOCK;
     self.block = SC_MAX(settings->samples / blocks, 2);
     self.slots = sc_alias_slots(costs->stride);
     self.alias = SC_NEW_ALIGNED(uint32_t, costs->rows * self.slots);
@@ -83,116 +68,37 @@ static void sampler_free(sampler *self) {
     free(self->side);
 }
 
-static size_t padded(size_t n) {
-    return (n + 15) / 16 * 16;
-}
-
-/* Turns distances ahead of the known key, in cost, into weights. */
-static void decay(const sampler *self, float *x) {
-    for (size_t i = self->block; i % 16; i++)
-        x[i] = 0;
-    SC_KERNELS(sc_rank)->weights(x, padded(self->block), self->theta / (float)self->costs->limit, x);
-}
-
-static void weigh_alone(const sampler *self, block_samples *samples, block_summary *summary) {
-    const int64_t *sums = samples->sums[0], limit = self->costs->limit, slack = self->costs->slack;
-    float *weight = samples->weight[0];
-    for (size_t i = 0; i < self->block; i++)
-        weight[i] = (float)SC_MAX(limit - sums[i], 0);
-    decay(self, weight);
-    for (size_t i = 0; i < self->block; i++) {
-        float share = 0.5f * (float)((sums[i] < limit - slack) + (sums[i] <= limit + slack));
-        weight[i] *= share;
-        summary->ahead += share / (double)self->block;
-    }
-    summary->heaviest = 1;
-}
-
-/* Joins each of x to all of y. Both are sorted. */
-static void weigh_joined(const sampler *self, const int64_t *x, const int64_t *y, float *weight,
-                         block_summary *summary) {
-    size_t n = self->block, ahead = 0;
-    int64_t limit = self->costs->limit, slack = self->costs->slack;
-    /* running[j]: the weight of y[0 .. j), if y[j - 1] weighs 1. */
-    float running[BLOCK + 1], steps[BLOCK], heaviest = 0;
-    for (size_t j = 0; j < n; j++)
-        steps[j] = (float)(y[j] - y[j - (j > 0)]);
-    decay(self, steps);
-    running[0] = 0;
-    for (size_t j = 0; j < n; j++) {
-        running[j + 1] = running[j] * steps[j] + 1;
-        heaviest = SC_MAX(heaviest, running[j + 1]);
-    }
-
-    uint16_t reached[BLOCK]; /* how many of y make a key that is ahead or tied */
-    for (size_t i = 0, j = n; i < n;) {
-        size_t behind = j && y[j - 1] + x[i] > limit + slack;
-        reached[i] = (uint16_t)j;
-        j -= behind;
-        i += 1 - behind;
-    }
-    for (size_t i = 0; i < n; i++)
-        steps[i] = reached[i] ? (float)SC_MAX(limit - x[i] - y[reached[i] - 1], 0) : 0;
-    decay(self, steps);
-    for (size_t i = 0, strict = n; i < n; i++) {
-        strict = SC_MIN(strict, reached[i]);
-        while (strict && y[strict - 1] + x[i] >= limit - slack)
-            strict--;
-        weight[i] = (running[reached[i]] * steps[i] - 0.5f * (float)(reached[i] - strict)) / (float)n;
-        ahead += reached[i] + strict;
-    }
-    summary->ahead = 0.5 * (double)ahead / (double)(n * n);
-    summary->heaviest += (double)heaviest * heaviest / (double)(n * n);
-}
-
-static block_summary sample_block(const sampler *self, size_t index, block_samples *samples) {
+static void sample_block(const sampler *self, size_t index, sc_block *block) {
     const sc_costs *costs = self->costs;
-    size_t n = self->block;
+    int64_t sums[2][SC_BLOCK] = {0};
     uint64_t seed = sc_seed(self->settings->seed, index);
-    memset(samples->sums, 0, sizeof samples->sums);
     for (size_t j = 0; j < costs->rows; j++)
         SC_KERNELS(sc_rank)->draw(self->alias + j * self->slots, sc_alias_slots(costs->counts[j]) - 1,
-                                  costs->cost + j * costs->stride, sc_seed(seed, j), padded(n),
-                                  samples->sums[self->side[j]]);
-    block_summary summary = {0};
-    samples->sides = self->settings->plain ? 1 : 2;
-    if (self->settings->plain) {
-        weigh_alone(self, samples, &summary);
-    } else {
-        sc_sort_costs(samples->sums[0], n, samples->scratch);
-        sc_sort_costs(samples->sums[1], n, samples->scratch);
-        weigh_joined(self, samples->sums[0], samples->sums[1], samples->weight[0], &summary);
-        weigh_joined(self, samples->sums[1], samples->sums[0], samples->weight[1], &summary);
-    }
-    for (size_t side = 0; side < samples->sides; side++) {
-        double sum = 0, squares = 0;
-        for (size_t i = 0; i < n; i++) {
-            double weight = samples->weight[side][i];
-            sum += weight;
-            squares += weight * weight;
-        }
-        summary.mean = sum / (double)n;
-        summary.variance += fmax(squares - sum * summary.mean, 0) / (double)(n * (n - 1));
-    }
-    return summary;
+                                  costs->cost + j * costs->stride, sc_seed(seed, j), sc_padded(self->block),
+                                  sums[self->side[j]]);
+    if (self->settings->plain)
+        sc_block_weigh_alone(block, costs, self->theta, sums[0], self->block);
+    else
+        sc_block_weigh_joined(block, costs, self->theta, sums[0], sums[1], self->block);
 }
 
 typedef struct {
     const sampler *sampler;
     size_t first;
-    block_summary *summaries;
+    sc_block_summary *summaries;
 } round_job;
 
 static void sample_job(void *context, size_t index, size_t worker) {
     (void)worker;
     round_job *self = context;
-    block_samples samples;
-    self->summaries[index] = sample_block(self->sampler, self->first + index, &samples);
+    sc_block block;
+    sample_block(self->sampler, self->first + index, &block);
+    self->summaries[index] = block.summary;
 }
 
 /* Adds blocks [first, end) to the sums in `total`, in order. */
-static void sample_round(const sampler *self, size_t first, size_t end, block_summary *total) {
-    SC_SCOPED block_summary *summaries = SC_NEW(block_summary, end - first);
+static void sample_round(const sampler *self, size_t first, size_t end, sc_block_summary *total) {
+    SC_SCOPED sc_block_summary *summaries = SC_NEW(sc_block_summary, end - first);
     for_each(end - first, (end - first) * self->block * (self->costs->rows + 32), sample_job,
              &(round_job){self, first, summaries});
     for (size_t b = 0; b < end - first; b++) {
@@ -222,15 +128,18 @@ static void bootstrap(const sampler *self, size_t blocks, double *down, double *
     size_t used = SC_MIN(blocks, BOOTSTRAP_BLOCKS), n = self->block;
     sc_random random = {.seed = sc_seed_named(self->settings->seed, "bootstrap")};
     for (size_t b = 0; b < used; b++) {
-        block_samples samples;
-        double mean = sample_block(self, b, &samples).mean;
-        for (size_t r = 0; r < REPLICATES; r++)
-            for (size_t side = 0; side < samples.sides; side++) {
+        sc_block block;
+        sample_block(self, b, &block);
+        for (size_t side = 0; side < block.sides; side++) {
+            float weights[SC_BLOCK];
+            sc_block_list(&block, side, weights);
+            for (size_t r = 0; r < REPLICATES; r++) {
                 double sum = 0;
                 for (size_t i = 0; i < n; i++)
-                    sum += samples.weight[side][sc_random_below(&random, n)];
-                moves[r] += (sum / (double)n - mean) / sqrt((double)(used * blocks));
+                    sum += weights[sc_random_below(&random, n)];
+                moves[r] += (sum / (double)n - block.summary.mean) / sqrt((double)(used * blocks));
             }
+        }
     }
     qsort(moves, REPLICATES, sizeof *moves, compare_doubles);
     size_t tail = (size_t)(0.00135 * REPLICATES);
@@ -243,7 +152,7 @@ void sc_rank_by_sampling(const sc_costs *costs, sc_rank_frame frame, sc_tilt til
     SC_CLEANUP(sampler_free) sampler self = sampler_new(costs, tilt.theta, settings);
     size_t budget = SC_MAX(settings->samples / self.block, 1), blocks = 0;
     double log2_bound = sc_tilt_log2_bound(costs, tilt), mean = 0;
-    block_summary total = {0};
+    sc_block_summary total = {0};
     sc_log2_count rank = {0};
     for (size_t wanted = 1; blocks < wanted;) {
         sample_round(&self, blocks, wanted, &total);

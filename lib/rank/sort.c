@@ -40,9 +40,24 @@ static void nearly_sort(int64_t *x, size_t n, int64_t *scratch) {
             nearly_sort(x + first, next[b] - first, scratch);
 }
 
+/* Two passes without branches settle most neighbours, where insertion would mispredict. */
+static void bubble(int64_t *x, size_t n) {
+    int64_t second = SC_MIN(x[0], x[1]), first = SC_MAX(x[0], x[1]);
+    for (size_t i = 2; i < n; i++) {
+        int64_t passed = SC_MIN(first, x[i]);
+        first = SC_MAX(first, x[i]);
+        x[i - 2] = SC_MIN(second, passed);
+        second = SC_MAX(second, passed);
+    }
+    x[n - 2] = second;
+    x[n - 1] = first;
+}
+
 void sc_sort_costs(int64_t *x, size_t n, int64_t *scratch) {
-    if (n > FEW)
+    if (n > FEW) {
         nearly_sort(x, n, scratch);
+        bubble(x, n);
+    }
     for (size_t i = 1; i < n; i++) {
         int64_t moved = x[i];
         size_t at = i;

@@ -19,7 +19,7 @@ sc_tilt sc_tilt_at(const sc_costs *costs, float theta, double *variances) {
         const float *x = costs->relative + j * costs->stride;
         float origin = theta < 0 ? largest(x, costs->counts[j]) : 0;
         double sums[3];
-        kernels->moments(x, (costs->counts[j] + 15) / 16 * 16, theta, origin, sums);
+        kernels->moments(x, sc_padded(costs->counts[j]), theta, origin, sums);
         double mean = sums[1] / sums[0], variance = fmax(sums[2] / sums[0] - mean * mean, 0);
         tilt.log_total += log(sums[0]) - (double)theta * origin;
         tilt.mean += mean;
