@@ -1,0 +1,77 @@
+#include "attack/basis.h"
+
+#include "base/memory.h"
+
+#include <cblas.h>
+#include <math.h>
+
+enum { MOST_SAMPLES = 1024, MOST_FEATURES = SC_MOST_FEATURE_GROUPS * SC_FEATURES };
+
+/* The row of a window of zeros, then the change that each sample makes; each with mean 0 and length 1 or 0.
+ */
+static double *spanning_rows(const sc_model *model) {
+    size_t count = model->length + 1;
+    SC_SCOPED double *sums = SC_NEW(double, count * model->length), *counts = SC_NEW(double, count);
+    double *rows = SC_NEW(double, count *SC_VALUES);
+    counts[0] = 1;
+    for (size_t s = 0; s < model->length; s++)
+        sums[(s + 1) * model->length + s] = 1;
+    sc_model_score_sums(model, count, counts, sums, NULL, rows);
+    for (double *row = rows; row < rows + count * SC_VALUES; row += SC_VALUES) {
+        double mean = 0, before = cblas_dnrm2(SC_VALUES, row, 1);
+        for (size_t v = 0; v < SC_VALUES; v++)
+            mean += row[v] / SC_VALUES;
+        for (size_t v = 0; v < SC_VALUES; v++)
+            row[v] -= mean;
+        double length = cblas_dnrm2(SC_VALUES, row, 1);
+        cblas_dscal(SC_VALUES, length > 1e-12 * before ? 1 / length : 0, row, 1);
+    }
+    return rows;
+}
+
+/* One step of Gram-Schmidt: takes the longest row's direction out of all. False if nothing is left. */
+static bool take_direction(double *rows, size_t count, double *direction) {
+    const double rounding = 1e-6;
+    double longest = rounding;
+    for (double *row = rows; row < rows + count * SC_VALUES; row += SC_VALUES) {
+        double length = sqrt(cblas_ddot(SC_VALUES, row, 1, row, 1));
+        if (length > longest) {
+            longest = length;
+            cblas_dcopy(SC_VALUES, row, 1, direction, 1);
+        }
+    }
+    if (longest == rounding)
+        return false;
+    cblas_dscal(SC_VALUES, 1 / longest, direction, 1);
+    for (double *row = rows; row < rows + count * SC_VALUES; row += SC_VALUES)
+        cblas_daxpy(SC_VALUES, -cblas_ddot(SC_VALUES, row, 1, direction, 1), direction, 1, row, 1);
+    return true;
+}
+
+sc_basis *sc_basis_new(const sc_model *model, const uint8_t *table) {
+    if (!model || !model->linear || model->length > MOST_SAMPLES)
+        return NULL;
+    SC_SCOPED double *rows = spanning_rows(model);
+    double direction[SC_VALUES];
+    sc_basis *basis = SC_NEW(sc_basis, 1);
+    for (size_t found = 0; take_direction(rows, model->length + 1, direction); found++) {
+        if (found == MOST_FEATURES) {
+            free(basis);
+            return NULL;
+        }
+        size_t group = found / SC_FEATURES, feature = found % SC_FEATURES;
+        basis->groups = group + 1;
+        for (size_t u = 0; u < SC_VALUES; u++) {
+            basis->vectors[group][u][feature] = (float)direction[table[u]];
+            basis->transformed[group][u][feature] = (float)direction[table[u]] / SC_VALUES;
+        }
+    }
+    for (size_t group = 0; group < basis->groups; group++)
+        SC_KERNELS(sc_attack)->transform(basis->transformed[group][0]);
+    return basis;
+}
+
+void sc_basis_project(const sc_basis *basis, size_t group, const float *rows, size_t count, float *features) {
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, SC_FEATURES, SC_VALUES, 1, rows,
+                SC_VALUES, basis->vectors[group][0], SC_FEATURES, 0, features, SC_FEATURES);
+}

@@ -1,0 +1,244 @@
+#include "attack/scorer.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "stats/class_sums.h"
+
+#include <string.h>
+
+static const double most_bytes_of_sums = 64 << 20;
+enum { LEAST_SHARED_WORK = 2048 }; /* windows to score, below which a thread costs more than it saves */
+
+typedef enum { NOT_CHOSEN, BY_SUMS, BY_TRACE, BY_CORRELATION } method;
+
+struct sc_scorer {
+    const sc_attack_layout *layout;
+    const sc_window_model *models;
+    size_t windows, traces;
+    method method;
+    sc_class_sums **sums;        /* BY_SUMS: of each window, by text */
+    double *evidence;            /* the other two */
+    sc_projections *projections; /* BY_CORRELATION: not yet in the evidence */
+};
+
+static size_t text_values(const sc_scorer *scorer) {
+    return scorer->layout->target.cipher == SC_KEY_LOAD ? 1 : SC_VALUES;
+}
+
+static size_t text_byte(const sc_scorer *scorer, size_t window) {
+    return scorer->layout->sboxes[window] % SC_AES_BLOCK;
+}
+
+bool sc_scorer_correlates(const sc_scorer *scorer) {
+    return scorer->method == BY_CORRELATION;
+}
+
+static size_t width(const sc_scorer *scorer) {
+    return sc_evidence_width(sc_scorer_correlates(scorer));
+}
+
+size_t sc_scorer_traces(const sc_scorer *scorer) {
+    return scorer->traces;
+}
+
+sc_scorer *sc_scorer_new(const sc_attack_layout *layout, size_t windows) {
+    sc_scorer *scorer = SC_NEW(sc_scorer, 1);
+    *scorer = (sc_scorer){.layout = layout, .windows = windows};
+    return scorer;
+}
+
+static void release_sums(sc_scorer *scorer) {
+    for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
+        free(scorer->sums[w]);
+    free(scorer->sums);
+    free(scorer->evidence);
+    free(scorer->projections);
+    *scorer = (sc_scorer){.layout = scorer->layout, .windows = scorer->windows};
+}
+
+void sc_scorer_free(sc_scorer *scorer) {
+    if (scorer)
+        release_sums(scorer);
+    free(scorer);
+}
+
+static method choose_method(const sc_scorer *scorer, const sc_window_model *models) {
+    double bytes = scorer->windows * sc_class_sums_bytes(text_values(scorer), scorer->layout->length, 0);
+    bool summable = !scorer->layout->extras && bytes <= most_bytes_of_sums;
+    for (size_t w = 0; w < scorer->windows; w++) {
+        if (models[w].model && models[w].model->prediction)
+            return BY_CORRELATION;
+        summable &= models[w].model && models[w].model->linear;
+    }
+    return summable ? BY_SUMS : BY_TRACE;
+}
+
+void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models) {
+    method chosen = choose_method(scorer, models);
+    if (chosen != BY_SUMS || scorer->method != BY_SUMS) {
+        release_sums(scorer);
+        scorer->method = chosen;
+        if (chosen == BY_SUMS)
+            scorer->sums = SC_NEW(sc_class_sums *, scorer->windows);
+        else
+            scorer->evidence = SC_NEW(double, scorer->windows *width(scorer));
+        if (chosen == BY_CORRELATION)
+            scorer->projections = SC_NEW(sc_projections, scorer->windows);
+        for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
+            scorer->sums[w] = sc_class_sums_new(text_values(scorer), scorer->layout->length, 0);
+    }
+    scorer->models = models;
+}
+
+/* Only the texts that occurred, since small groups of traces are cleared often. */
+static void clear_sums(sc_class_sums *sums) {
+    for (size_t text = 0; text < sums->classes; text++)
+        if (sums->counts[text] > 0) {
+            sums->counts[text] = 0;
+            memset(sums->sums + text * sums->samples, 0, sums->samples * sizeof *sums->sums);
+        }
+}
+
+void sc_scorer_clear(sc_scorer *scorer) {
+    scorer->traces = 0;
+    for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
+        clear_sums(scorer->sums[w]);
+    if (scorer->evidence)
+        memset(scorer->evidence, 0, scorer->windows * width(scorer) * sizeof *scorer->evidence);
+    if (scorer->projections)
+        memset(scorer->projections, 0, scorer->windows * sizeof *scorer->projections);
+}
+
+static void for_each_window(const sc_scorer *scorer, size_t work, sc_job *job, void *context) {
+    if (work >= LEAST_SHARED_WORK)
+        sc_parallel_for(scorer->windows, job, context);
+    else
+        for (size_t w = 0; w < scorer->windows; w++)
+            job(context, w, 0);
+}
+
+static void add_likelihoods(sc_scorer *scorer, size_t window, sc_attack_rows rows, float *scratch) {
+    const sc_attack_layout *layout = scorer->layout;
+    const uint8_t *table = sc_target_table(layout->target);
+    double *scores = scorer->evidence + window * SC_VALUES;
+    sc_samples likelihoods =
+        sc_window_likelihoods(scorer->models[window].model, sc_attack_window(layout, rows, window), scratch);
+    for (size_t r = 0; r < rows.count; r++) {
+        const float *by_value = sc_samples_at(likelihoods, r, 0);
+        size_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
+        size_t extra = sc_attack_extra(layout, rows, r, window);
+#pragma GCC unroll 8
+        for (size_t k = 0; k < SC_VALUES; k++)
+            scores[k] += by_value[table[text ^ k] ^ extra];
+    }
+}
+
+static void add_projections(sc_scorer *scorer, size_t window, sc_attack_rows rows) {
+    const sc_attack_layout *layout = scorer->layout;
+    const sc_model *model = scorer->models[window].model;
+    double projected[SC_SCORED_ROWS], by_input[SC_VALUES];
+    sc_model_project(model, sc_attack_window(layout, rows, window), projected);
+    for (size_t r = 0; r < rows.count; r++) {
+        uint8_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
+        uint8_t extra = sc_attack_extra(layout, rows, r, window);
+        if (!extra) {
+            sc_projections_add(&scorer->projections[window], text, projected[r]);
+            continue;
+        }
+        sc_projections alone = {0};
+        sc_projections_add(&alone, text, projected[r]);
+        sc_predictions_by_input(model->prediction, sc_target_table(layout->target), extra, by_input);
+        sc_correlation_add((sc_correlation_sums *)scorer->evidence + window, &alone, by_input);
+    }
+}
+
+typedef struct {
+    sc_scorer *scorer;
+    sc_attack_rows rows;
+} addition;
+
+static void add_window(void *context, size_t window, size_t worker) {
+    (void)worker;
+    sc_scorer *scorer = ((addition *)context)->scorer;
+    sc_attack_rows rows = ((addition *)context)->rows;
+    if (scorer->method == BY_SUMS) {
+        const uint8_t *texts = sc_attack_text(scorer->layout, rows, 0) + text_byte(scorer, window);
+        sc_class_sums_add(scorer->sums[window], sc_attack_window(scorer->layout, rows, window),
+                          (sc_row_classes){.classes = texts, .stride = rows.stride});
+        return;
+    }
+    if (scorer->models[window].silent)
+        return;
+    SC_SCOPED float *scratch = SC_NEW_ALIGNED(float, SC_MIN(rows.count, SC_SCORED_ROWS) * SC_VALUES);
+    for (size_t first = 0; first < rows.count; first += SC_SCORED_ROWS) {
+        sc_attack_rows part = sc_attack_part(rows, first, SC_MIN(SC_SCORED_ROWS, rows.count - first));
+        if (scorer->method == BY_TRACE)
+            add_likelihoods(scorer, window, part, scratch);
+        else
+            add_projections(scorer, window, part);
+    }
+}
+
+void sc_scorer_add(sc_scorer *scorer, sc_attack_rows rows) {
+    size_t work = rows.count * scorer->windows / (scorer->method == BY_SUMS ? 8 : 1);
+    for_each_window(scorer, work, add_window, &(addition){scorer, rows});
+    scorer->traces += rows.count;
+}
+
+static void score_sums(const sc_scorer *scorer, size_t window, double *scores) {
+    enum { TEXTS = 32 }; /* at a time */
+    const sc_class_sums *sums = scorer->sums[window];
+    const uint8_t *table = sc_target_table(scorer->layout->target);
+    SC_SCOPED double *by_value = SC_NEW_ALIGNED(double, TEXTS *(SC_VALUES + sums->samples));
+    double *picked = by_value + TEXTS * SC_VALUES, counts[TEXTS];
+    for (size_t next = 0; next < sums->classes;) {
+        size_t texts[TEXTS], count = 0;
+        for (; next < sums->classes && count < TEXTS; next++)
+            if (sums->counts[next] > 0) {
+                memcpy(picked + count * sums->samples, sums->sums + next * sums->samples,
+                       sums->samples * sizeof *picked);
+                counts[count] = sums->counts[next];
+                texts[count++] = next;
+            }
+        if (count)
+            sc_model_score_sums(scorer->models[window].model, count, counts, picked, sums->offset, by_value);
+        for (size_t i = 0; i < count; i++)
+#pragma GCC unroll 8
+            for (size_t k = 0; k < SC_VALUES; k++)
+                scores[k] += by_value[i * SC_VALUES + table[texts[i] ^ k]];
+    }
+}
+
+typedef struct {
+    const sc_scorer *scorer;
+    double *evidence;
+} reading;
+
+static void read_window(void *context, size_t window, size_t worker) {
+    (void)worker;
+    const sc_scorer *scorer = ((reading *)context)->scorer;
+    double *evidence = ((reading *)context)->evidence + window * width(scorer), by_input[SC_VALUES];
+    memset(evidence, 0, width(scorer) * sizeof *evidence);
+    if (scorer->models[window].silent)
+        return;
+    if (scorer->method == BY_SUMS)
+        score_sums(scorer, window, evidence);
+    else
+        memcpy(evidence, scorer->evidence + window * width(scorer), width(scorer) * sizeof *evidence);
+    if (scorer->method == BY_CORRELATION) {
+        const uint8_t *table = sc_target_table(scorer->layout->target);
+        sc_predictions_by_input(scorer->models[window].model->prediction, table, 0, by_input);
+        sc_correlation_add((sc_correlation_sums *)evidence, &scorer->projections[window], by_input);
+    }
+}
+
+void sc_scorer_evidence(const sc_scorer *scorer, double *evidence) {
+    size_t texts = scorer->method == BY_TRACE ? 0 : SC_MIN(scorer->traces, text_values(scorer));
+    for_each_window(scorer, texts * scorer->windows, read_window, &(reading){scorer, evidence});
+}
+
+void sc_scorer_scores(const sc_scorer *scorer, double *scores) {
+    SC_SCOPED double *evidence = SC_NEW_ALIGNED(double, scorer->windows *width(scorer));
+    sc_scorer_evidence(scorer, evidence);
+    sc_evidence_scores(evidence, sc_scorer_correlates(scorer), scorer->windows, scores);
+}
