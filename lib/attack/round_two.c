@@ -1,6 +1,6 @@
 #include "attack/round_two.h"
 
-#include "attack/basis.h"
+#include "attack/span.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "rank/aes256_lefts.h"
@@ -27,7 +27,7 @@ typedef struct {
     float *rows;     /* traces x 256 likelihoods by input, each with 0 as its best */
     float *features; /* groups x traces x SC_FEATURES */
     double *projections;
-    sc_basis *basis;
+    sc_span *basis;
     double predictions[SC_VALUES]; /* by input */
 } sbox_traces;
 
@@ -52,11 +52,11 @@ static void fill_mixed(sc_round_two *round) {
         }
 }
 
-static sc_basis *basis_of(const sc_round_two *round, const sc_model *model) {
+static sc_span *basis_of(const sc_round_two *round, const sc_model *model) {
     for (const sbox_traces *other = round->sboxes; other < round->sboxes + SC_AES_BLOCK; other++)
         if (other->basis && round->models[other->window].model == model)
             return sc_copy(other->basis, sizeof *other->basis);
-    return sc_basis_new(model, sc_target_table(round->layout->target));
+    return sc_span_new(model, sc_target_table(round->layout->target));
 }
 
 static void choose_form(sc_round_two *round, sbox_traces *sbox) {
@@ -164,7 +164,7 @@ static void add_sbox(void *context, size_t index, size_t worker) {
             rows_by_input(round, sbox->window, part, scratch,
                           sbox->form == ROWS ? sbox->rows + at * SC_VALUES : scratch + floats);
         for (size_t group = 0; sbox->form == FEATURES && group < sbox->basis->groups; group++)
-            sc_basis_project(sbox->basis, group, scratch + floats, part.count,
+            sc_span_project(sbox->basis, group, scratch + floats, part.count,
                              sbox->features + (group * round->traces + at) * SC_FEATURES);
     }
 }

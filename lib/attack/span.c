@@ -1,4 +1,4 @@
-#include "attack/basis.h"
+#include "attack/span.h"
 
 #include "base/memory.h"
 
@@ -48,12 +48,12 @@ static bool take_direction(double *rows, size_t count, double *direction) {
     return true;
 }
 
-sc_basis *sc_basis_new(const sc_model *model, const uint8_t *table) {
+sc_span *sc_span_new(const sc_model *model, const uint8_t *table) {
     if (!model || !model->linear || model->length > MOST_SAMPLES)
         return NULL;
     SC_SCOPED double *rows = spanning_rows(model);
     double direction[SC_VALUES];
-    sc_basis *basis = SC_NEW(sc_basis, 1);
+    sc_span *basis = SC_NEW(sc_span, 1);
     for (size_t found = 0; take_direction(rows, model->length + 1, direction); found++) {
         if (found == MOST_FEATURES) {
             free(basis);
@@ -71,7 +71,7 @@ sc_basis *sc_basis_new(const sc_model *model, const uint8_t *table) {
     return basis;
 }
 
-void sc_basis_project(const sc_basis *basis, size_t group, const float *rows, size_t count, float *features) {
+void sc_span_project(const sc_span *basis, size_t group, const float *rows, size_t count, float *features) {
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, SC_FEATURES, SC_VALUES, 1, rows,
                 SC_VALUES, basis->vectors[group][0], SC_FEATURES, 0, features, SC_FEATURES);
 }

@@ -1,0 +1,158 @@
+/* Answers to a ranker's calls. They need nothing of the stage's run, so any replica can give them. */
+#include "base/memory.h"
+#include "proto/attack.pb-c.h"
+#include "stages/attacker/attacker.h"
+
+#include <string.h>
+
+enum { MOST_REPLY_BYTES = 32 << 20 };
+
+static sc_victim *find_victim(sc_stage *stage, const char *name, sc_error *err) {
+    sc_attacker *attacker = sc_stage_data(stage);
+    for (size_t i = 0; i < sc_stage_node(stage)->route_count; i++)
+        if (strcmp(attacker->victims[i].source->name, name) == 0)
+            return sc_victim_open(&attacker->victims[i], err) ? &attacker->victims[i] : NULL;
+    sc_error_set(err, SC_ERROR_RUN, "a call names a source that is not attacked here");
+    return NULL;
+}
+
+/* The caller holds victim->serving, here and in prepare_round_two(). */
+static bool prepare_models(sc_victim *victim, size_t version, sc_error *err) {
+    sc_attack_models *models = &victim->served_models;
+    if (models->windows && models->version == version)
+        return true;
+    sc_round_two_free(victim->round_two);
+    victim->round_two = NULL;
+    return sc_victim_models(victim, (sc_record_query){.index = version, .seconds = SC_FOREVER}, models, err);
+}
+
+static bool add_to_round_two(void *context, sc_attack_rows rows, sc_error *err) {
+    (void)err;
+    sc_round_two_add(context, rows);
+    return true;
+}
+
+static bool prepare_round_two(sc_victim *victim, size_t version, size_t traces, sc_error *err) {
+    if (!prepare_models(victim, version, err))
+        return false;
+    if (victim->round_two && victim->round_two_traces == traces)
+        return true;
+    sc_round_two_free(victim->round_two);
+    victim->round_two = NULL;
+    sc_round_two *round = sc_round_two_new(&victim->layout, victim->served_models.windows, traces, err);
+    if (!round || !sc_windows_scan(victim->store, (sc_range){0, traces}, add_to_round_two, round, err)) {
+        sc_round_two_free(round);
+        return false;
+    }
+    victim->round_two = round;
+    victim->round_two_traces = traces;
+    return true;
+}
+
+bool sc_victim_best_right(sc_victim *victim, size_t version, size_t traces, double *table, uint8_t *key,
+                          sc_error *err) {
+    pthread_mutex_lock(&victim->serving);
+    bool ok = prepare_round_two(victim, version, traces, err);
+    if (ok)
+        sc_round_two_best(victim->round_two, table, key);
+    pthread_mutex_unlock(&victim->serving);
+    return ok;
+}
+
+static bool serve_round_two(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
+    const Sc__RoundTwoRequest *request = message;
+    sc_column_query query = {.column = request->column,
+                             .count = request->n_lefts,
+                             .lefts = request->lefts,
+                             .draws = request->n_draws ? request->draws : NULL,
+                             .tilt = {request->delta, request->joint},
+                             .seed = request->seed};
+    sc_victim *victim = find_victim(stage, request->source, err);
+    if (!victim)
+        return false;
+    if (!sc_victim_has_round_two(victim) || query.column >= SC_COLUMNS || !request->attack_traces ||
+        (query.draws && request->n_draws != query.count) || !(request->delta >= 0) ||
+        sc_column_answer_size(&query) > MOST_REPLY_BYTES)
+        return sc_fail(err, "a call about round 2 is malformed");
+    Sc__RoundTwoReply answer = SC__ROUND_TWO_REPLY__INIT;
+    SC_SCOPED uint8_t *values = sc_alloc_aligned(sc_column_answer_size(&query), 1);
+    answer.values = (ProtobufCBinaryData){sc_column_answer_size(&query), values};
+    pthread_mutex_lock(&victim->serving);
+    bool ok = prepare_round_two(victim, request->model_version, request->attack_traces, err);
+    if (ok)
+        sc_round_two_answer(victim->round_two, &query, values);
+    pthread_mutex_unlock(&victim->serving);
+    if (ok)
+        sc_reply_set(reply, &answer);
+    return ok;
+}
+
+typedef struct {
+    const sc_victim *victim;
+    sc_scorer *scorer;
+    const uint64_t *bounds; /* from those of the run being scored */
+    size_t width;
+    double *evidence; /* where that run's goes */
+} runs;
+
+static bool add_to_runs(void *context, sc_attack_rows rows, sc_error *err) {
+    (void)err;
+    runs *self = context;
+    for (size_t first = 0; first < rows.count;) {
+        size_t missing = self->bounds[1] - self->bounds[0] - sc_scorer_traces(self->scorer);
+        size_t count = SC_MIN(missing, rows.count - first);
+        sc_scorer_add(self->scorer, sc_attack_part(rows, first, count));
+        first += count;
+        if (count == missing) {
+            sc_scorer_evidence(self->scorer, self->evidence);
+            sc_victim_spread(self->victim, self->evidence, self->width);
+            sc_scorer_clear(self->scorer);
+            self->evidence += sc_victim_rows(self->victim) * self->width;
+            self->bounds++;
+        }
+    }
+    return true;
+}
+
+static bool answer_runs(const sc_victim *victim, sc_scorer *scorer, const Sc__EvidenceRequest *request,
+                        sc_reply *reply, sc_error *err) {
+    sc_scorer_use(scorer, victim->served_models.windows);
+    Sc__EvidenceReply answer = SC__EVIDENCE_REPLY__INIT;
+    answer.correlation = sc_scorer_correlates(scorer);
+    size_t width = sc_evidence_width(answer.correlation), count = request->n_bounds - 1;
+    size_t bytes = count * sc_victim_rows(victim) * width * sizeof(double);
+    if (bytes > MOST_REPLY_BYTES)
+        return sc_fail(err, "a call asks for too much evidence at once");
+    SC_SCOPED double *evidence = sc_alloc_aligned(bytes, 1);
+    answer.evidence = (ProtobufCBinaryData){bytes, (uint8_t *)evidence};
+    if (!sc_windows_scan(victim->store, (sc_range){request->bounds[0], request->bounds[count]}, add_to_runs,
+                         &(runs){victim, scorer, request->bounds, width, evidence}, err))
+        return false;
+    sc_reply_set(reply, &answer);
+    return true;
+}
+
+static bool serve_evidence(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
+    const Sc__EvidenceRequest *request = message;
+    bool ascending = request->n_bounds >= 2;
+    for (size_t i = 1; i < request->n_bounds; i++)
+        ascending &= request->bounds[i - 1] < request->bounds[i];
+    if (!ascending)
+        return sc_fail(err, "a call for evidence is malformed");
+    sc_victim *victim = find_victim(stage, request->source, err);
+    if (!victim)
+        return false;
+    sc_scorer *scorer = sc_scorer_new(&victim->layout, victim->outer_windows);
+    pthread_mutex_lock(&victim->serving);
+    bool ok =
+        prepare_models(victim, request->model_version, err) && answer_runs(victim, scorer, request, reply, err);
+    pthread_mutex_unlock(&victim->serving);
+    sc_scorer_free(scorer);
+    return ok;
+}
+
+const sc_method sc_attacker_methods[] = {
+    {"evidence", &sc__evidence_request__descriptor, serve_evidence},
+    {"round-two", &sc__round_two_request__descriptor, serve_round_two},
+    {0},
+};
