@@ -3,6 +3,8 @@
 SC_STAGE(ingest)
 SC_STAGE(simulator)
 SC_STAGE(aligner)
+SC_STAGE(transform)
+SC_STAGE(leakage)
 SC_STAGE(pooler)
 SC_STAGE(profiler)
 SC_STAGE(saved_model)
