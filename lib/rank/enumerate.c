@@ -95,7 +95,7 @@ bool sc_enumerate(sc_score_table table, const sc_known_pair *pair, uint64_t budg
                          table.subkeys, table.values);
     if (!sc_table_survey(table, rows, err))
         return false;
-    *result = (sc_enumeration){0};
+    *result = (sc_enumeration){.key_bytes = SC_AES_BLOCK};
     SC_SCOPED search *self = SC_NEW(search, 1);
     self->pair = pair;
     self->unqueued = budget;
@@ -105,4 +105,11 @@ bool sc_enumerate(sc_score_table table, const sc_known_pair *pair, uint64_t budg
         more = sc_key_order_next(order, queue_run, self) && try_queue(self);
     sc_key_order_free(order);
     return true;
+}
+
+sc_enumeration sc_try_key(const sc_known_pair *pair, const uint8_t *subkeys) {
+    sc_enumeration result = {.tried = 1, .key_bytes = sc_target_key_bytes(pair->target)};
+    result.found = sc_subkeys_fit(pair, subkeys, result.key_bytes);
+    sc_target_master_key(pair->target, subkeys, result.key_bytes, result.key);
+    return result;
 }

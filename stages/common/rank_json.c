@@ -64,7 +64,7 @@ json_t *sc_enumeration_json(const sc_enumeration *result, uint64_t budget) {
     json_t *object = json_pack("{sb sI sI}", "verified", result->found, "tried", (json_int_t)result->tried,
                                "budget", (json_int_t)budget);
     if (result->found) {
-        SC_SCOPED char *key = sc_hex_format(result->key, sizeof result->key);
+        SC_SCOPED char *key = sc_hex_format(result->key, result->key_bytes);
         set_real(object, "log2_position", log2((double)result->tried));
         json_object_set_new(object, "found_key", json_string(key));
     }
