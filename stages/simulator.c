@@ -31,7 +31,7 @@ static const char *const key_choice_names[] = {"random", "fixed", NULL};
 static const struct {
     double noise;
     size_t shift, jitter;
-} presets[] = {[SC_PRESET_SEQUENTIAL] = {3}, [SC_PRESET_MASKED] = {0.8}, [SC_PRESET_PARALLEL] = {0.8, 8, 6}};
+} presets[] = {[SC_PRESET_SEQUENTIAL] = {3}, [SC_PRESET_MASKED] = {0.2}, [SC_PRESET_PARALLEL] = {0.8, 8, 6}};
 static const double key_load_noise = 8;
 
 /* The fixed input of the TVLA test (Goodwill, Jun, Jaffe and Rohatgi, 2011). */
@@ -60,7 +60,7 @@ static const sc_option simulator_table[] = {
     {SC_OPT_REAL(simulator_options, noise), .max = 1e6,
      .help =
          "Standard deviation of the Gaussian noise; one bit adds 1 at the strongest sample. By default 3, "
-         "0.8 for the masked presets and 8 for key-load."},
+         "0.2 for `masked`, 0.8 for `parallel` and 8 for key-load."},
     {SC_OPT_REAL(simulator_options, colour), .preset = "0", .max = 0.95,
      .help = "Correlation of the noise between neighbouring samples."},
     {SC_OPT_REAL(simulator_options, differences), .preset = "0", .max = 1,

@@ -17,10 +17,10 @@ typedef struct {
 static const moment key_load[SC_MAX_LEAKS] = {{0, SC_SHARE_VALUE, 1}};
 static const moment unmasked[SC_MAX_LEAKS] = {
     {24, SC_SHARE_VALUE, 1}, {48, SC_SHARE_VALUE, 0.7}, {72, SC_SHARE_VALUE, 0.5}};
-static const moment masked_software[SC_MAX_LEAKS] = {{20, SC_SHARE_MASK, 1},
-                                                     {30, SC_SHARE_MASK, 0.7},
-                                                     {60, SC_SHARE_MASKED_VALUE, 1},
-                                                     {80, SC_SHARE_MASKED_VALUE, 0.7}};
+static const moment masked_software[SC_MAX_LEAKS] = {
+    {0, SC_SHARE_MASK, 0.6},          {10, SC_SHARE_MASK, 0.8},         {20, SC_SHARE_MASK, 1},
+    {30, SC_SHARE_MASK, 0.7},         {50, SC_SHARE_MASKED_VALUE, 0.6}, {60, SC_SHARE_MASKED_VALUE, 1},
+    {70, SC_SHARE_MASKED_VALUE, 0.8}, {80, SC_SHARE_MASKED_VALUE, 0.7}};
 /* Glitches let a little of the unmasked value through. */
 static const moment masked_hardware[SC_MAX_LEAKS] = {{20, SC_SHARE_MASK, 1},
                                                      {30, SC_SHARE_MASK, 0.7},

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef enum { SC_SHARE_VALUE, SC_SHARE_MASK, SC_SHARE_MASKED_VALUE } sc_share;
 
-enum { SC_PULSE_SAMPLES = 4, SC_MAX_LEAKS = 5 };
+enum { SC_PULSE_SAMPLES = 4, SC_MAX_LEAKS = 8 };
 
 /* How the current decays over a clock cycle. */
 extern const float sc_pulse[SC_PULSE_SAMPLES];

@@ -84,7 +84,7 @@ function ledgerCards(run) {
 
 function repeatCards(run) {
   const { pipeline, version } = run;
-  const files = sourcesOf(run).flatMap(([name, { files = [] }]) => files.map((file) => [name, html("code", file.path), whole(file.bytes), html("code", file.checksum ?? "–")]));
+  const files = sourcesOf(run).flatMap(([name, { files = [] }]) => files.map((file) => [name, html("code", file.path), whole(file.bytes), html("code", file.checksum ?? (file.sampled_checksum ? `${file.sampled_checksum} (sampled)` : "–"))]));
   const settings = pipeline && facts([["Version", `sidestream ${run.result.version ?? version}`], ["Seed", pipeline.seed], ["Cipher", pipeline.cipher], ["Target", pipeline.target]]);
   const caption = "The same pipeline, seed and files give the same result. The run's folder has the pipeline with its keys.";
   return [
