@@ -57,21 +57,21 @@ static census count_cells(const survey *table, sc_chars line) {
 /* A heading such as pandas writes: 0, 1, 2, ... or 1, 2, 3, ..., maybe after one other cell. */
 static bool counts_columns(const survey *table, sc_chars line) {
     const sc_text *text = &table->layout->text;
+    sc_chars rest = line, corner = sc_text_next_cell(text, &rest);
+    bool cornered = kind_of(table, corner) == SC_CELL_WORD;
     size_t count = 0;
     double start = 0, value;
-    bool cornered = false;
-    while (line.at < line.end) {
-        if (!is_number(text, sc_text_next_cell(text, &line), &value)) {
-            if (count || cornered)
-                return false;
-            cornered = true;
-        } else if (count++ ? value != start + (double)count - 1 : (start = value) != 0 && value != 1) {
+    for (rest = cornered ? rest : line; rest.at < rest.end; count++) {
+        if (!is_number(text, sc_text_next_cell(text, &rest), &value))
             return false;
-        }
+        start = count ? start : value;
+        if (value != start + (double)count || (start != 0 && start != 1))
+            return false;
     }
+    if (line.end == table->last.end)
+        return false;
     /* The bytes 0 to 15 are also a favourite key and plaintext. */
-    return line.end != table->last.end &&
-           (cornered ? count > 1 || start == 0 : count >= SHORTEST_COUNT && table->want < SC_WANT_BLOCKS);
+    return corner.at == corner.end || (count >= SHORTEST_COUNT && (cornered || table->want < SC_WANT_BLOCKS));
 }
 
 static bool find_first_row(survey *table) {

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { CACHE_BYTES = 96 << 20, MOST_SLOTS = 1 << 14 };
+enum { CACHE_BYTES = 96 << 20, MOST_SLOTS = 1 << 14, LARGEST_TILE = 1 << 30 };
 
 typedef struct {
     pthread_mutex_t lock;
@@ -43,8 +43,8 @@ static void release(void *thing) {
 
 sc_tiles *sc_tiles_new(sc_pool *pool, sc_tiling tiling, sc_error *err) {
     size_t size = sc_times(sc_times(tiling.rows, tiling.cols), tiling.element_size);
-    if (!size || size > UINT32_MAX) {
-        sc_refuse(err, "chunks of %zu x %zu elements are empty or too large", tiling.rows, tiling.cols);
+    if (!size || size > LARGEST_TILE) {
+        sc_refuse(err, "chunks of %zu x %zu elements are empty, or over the limit of 1 GB", tiling.rows, tiling.cols);
         return NULL;
     }
     sc_tiles *tiles = sc_pool_own(pool, SC_NEW(sc_tiles, 1), release);

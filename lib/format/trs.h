@@ -8,6 +8,7 @@ enum {
     SC_TRS_CODING = 0x43,
     SC_TRS_DATA_SIZE = 0x44,
     SC_TRS_TITLE_SIZE = 0x45,
+    SC_TRS_DESCRIPTION = 0x47,
     SC_TRS_VERSION = 0x4f,
     SC_TRS_END = 0x5f,
     SC_TRS_INPUT_OFFSET = 0x6b, /* then the output's and the key's */

@@ -1,6 +1,7 @@
 /* Log-likelihoods from the user's own model, handed on as one window of 256 for each S-box. */
 #include "stages/ingest/ingest.h"
 
+#include "attack/likelihoods.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -26,17 +27,14 @@ bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err) {
     const sc_traceset_info *info = sc_traceset_describe(ingest->set);
     sc_target target = sc_stage_target(stage);
     size_t count = info->samples / VALUES, key_bytes = sc_target_key_bytes(target);
-    size_t all = key_bytes          ? key_bytes
-                 : ingest->key.size ? ingest->key.size
-                                    : SC_MIN(count, SC_MAX_KEY_BYTES);
+    size_t all = key_bytes ? key_bytes : ingest->key.size ? ingest->key.size : SC_MIN(count, SC_MAX_KEY_BYTES);
     size_t wanted = options->sboxes.count ? options->sboxes.count : all;
     if (info->samples % VALUES || (info->axes[1] && info->axes[1] != VALUES))
         return sc_refuse(err, "%s: likelihoods are traces x S-boxes x 256, and its last axis has %zu",
                          options->likelihoods, info->axes[1] ? info->axes[1] : info->samples);
     if (count != wanted)
-        return sc_refuse(
-            err, "%s has likelihoods for %zu S-boxes, not %zu; check 'cipher', or list them in 'sboxes'",
-            options->likelihoods, count, wanted);
+        return sc_refuse(err, "%s has likelihoods for %zu S-boxes, not %zu; check 'cipher', or list them in 'sboxes'",
+                         options->likelihoods, count, wanted);
     uint32_t *sboxes = SC_NEW(uint32_t, count);
     size_t *starts = SC_NEW(size_t, count);
     for (size_t i = 0; i < count; i++)
@@ -47,6 +45,24 @@ bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err) {
 
 bool sc_ingest_read_likelihoods(sc_stage *stage, const sc_request *request, sc_range rows, sc_output *out,
                                 sc_error *err) {
-    (void)stage, (void)request, (void)rows, (void)out;
-    return sc_fail(err, "likelihoods cannot be read yet");
+    const sc_ingest *ingest = sc_stage_data(stage);
+    const sc_traceset_info *info = sc_traceset_describe(ingest->set);
+    size_t window_size = VALUES * sc_dtype_size(info->type), floored = 0;
+    SC_SCOPED char *stored = sc_alloc_aligned(sc_range_length(rows) * ingest->windows.count, window_size);
+    SC_SCOPED float *cleaned = SC_NEW_ALIGNED(float, info->samples);
+    if (!sc_traceset_read(ingest->set, rows, &(sc_range){0, info->samples}, 1, stored, err))
+        return false;
+    const char *from = stored;
+    float *to = sc_output_samples(out);
+    for (size_t row = rows.first; row < rows.end; row++) {
+        for (size_t window = 0; window < ingest->windows.count; window++, from += window_size)
+            if (!sc_likelihoods_clean(from, info->type, cleaned + window * VALUES, &floored, err))
+                return sc_wrap(err, "%s: trace %zu, S-box %u", request->stream->origin, row,
+                               ingest->windows.sboxes[window]);
+        for (const sc_range *span = request->spans; span < request->spans + request->span_count; span++)
+            to = mempcpy(to, cleaned + span->first, sc_range_length(*span) * sizeof *to);
+    }
+    if (floored)
+        sc_output_tally(out, "floored likelihoods", 0, floored);
+    return true;
 }
