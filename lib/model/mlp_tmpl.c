@@ -98,7 +98,13 @@ typedef struct {
 
 /* `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers. */
 SC_INLINE void multiply_tile(product p, size_t row, size_t col, size_t rows, size_t vectors) {
-    sc_vf32 sums[TILE_ROWS][TILE_VECTORS] = {0};
+    typedef float in_register __attribute__((vector_size(SC_VEC_BYTES))); /* sc_vf32 may alias */
+    in_register sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
+            sums[i][j] = sc_vsplat(0);
+        }
+    }
     const float *left = p.left.data + row * p.left.row_step, *right = p.right.data + col;
     for (size_t k = 0; k < p.right.rows; k++, left += p.left.inner_step, right += p.right.stride) {
         UNROLLED for (size_t i = 0; i < rows; i++) {
