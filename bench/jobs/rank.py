@@ -110,15 +110,13 @@ def long_key_rows(bench: Bench) -> Iterator[Row]:
 
 def enumeration_row(bench: Bench) -> Row:
     table = table_of_rank(bench, 30)
-    ours = time_command([BINARY, "rank", table.path, "--key", KEY.hex(), *PAIR, "--json"], 2)
+    ours = time_command([BINARY, "rank", table.path, "--key", KEY.hex(), *PAIR, "--json"], 1)
     answer = ours.json()
     search = answer["search"]
     if search.get("found_key") != KEY.hex() or abs(search["log2_position"] - answer["log2_rank"]) > BITS:
         raise RuntimeError(f"the key is not where the ranker puts it: {answer}")
-    bare = time_command([tool("rank_timer"), "trials", str(search["tried"])], 2, memory=False)
-    shape = (
-        f"2^{search['log2_position']:.1f} keys, {search['tried'] / ours.seconds / 1e6:.0f} million a second"
-    )
+    bare = time_command([tool("rank_timer"), "trials", str(search["position"])], 2, memory=False)
+    shape = f"2^{search['log2_position']:.1f} keys, {search['position'] / ours.seconds / 1e6:.0f} million a second"
     return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.5)
 
 

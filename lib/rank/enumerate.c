@@ -23,6 +23,7 @@ typedef struct {
     task tasks[MOST_TASKS];
     size_t run_count, task_count;
     sc_enumeration *result;
+    sc_key_order *order;
 } search;
 
 static bool try_buffer(const search *self, const sc_key_block *keys, size_t n, task *work) {
@@ -65,9 +66,11 @@ static bool try_queue(search *self) {
     for (size_t i = 0; i < self->task_count && !result->found; i++) {
         result->tried += self->tasks[i].tried;
         result->found = self->tasks[i].found;
-        if (result->found)
-            sc_target_master_key(self->pair->target, (const uint8_t *)&self->tasks[i].subkeys, SC_AES_BLOCK,
-                                 result->key);
+        if (!result->found)
+            continue;
+        sc_key_block subkeys = self->tasks[i].subkeys;
+        sc_target_master_key(self->pair->target, (const uint8_t *)&subkeys, SC_AES_BLOCK, result->key);
+        result->position = sc_key_order_place(self->order, subkeys, result->tried);
     }
     self->run_count = self->task_count = 0;
     return !result->found && self->unqueued;
@@ -100,15 +103,15 @@ bool sc_enumerate(sc_score_table table, const sc_known_pair *pair, uint64_t budg
     self->pair = pair;
     self->unqueued = budget;
     self->result = result;
-    sc_key_order *order = sc_key_order_new(table, rows, (double)budget);
+    self->order = sc_key_order_new(table, rows, budget);
     for (bool more = true; more;)
-        more = sc_key_order_next(order, queue_run, self) && try_queue(self);
-    sc_key_order_free(order);
+        more = sc_key_order_next(self->order, queue_run, self) && try_queue(self);
+    sc_key_order_free(self->order);
     return true;
 }
 
 sc_enumeration sc_try_key(const sc_known_pair *pair, const uint8_t *subkeys) {
-    sc_enumeration result = {.tried = 1, .key_bytes = sc_target_key_bytes(pair->target)};
+    sc_enumeration result = {.tried = 1, .position = 1, .key_bytes = sc_target_key_bytes(pair->target)};
     result.found = sc_subkeys_fit(pair, subkeys, result.key_bytes);
     sc_target_master_key(pair->target, subkeys, result.key_bytes, result.key);
     return result;

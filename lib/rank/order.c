@@ -5,7 +5,17 @@
 
 #include <math.h>
 
-enum { ROWS = SC_AES_BLOCK, VALUES = 256, INDEX_BITS = 18, MOST_ENTRIES = 1 << INDEX_BITS, BAND_SHARE = 32 };
+enum {
+    ROWS = SC_AES_BLOCK,
+    VALUES = 256,
+    INDEX_BITS = 19,
+    MOST_ENTRIES = 1 << INDEX_BITS,
+    GROWTH = 3,
+    LEAST_GROWTH = 64
+};
+
+/* Sums this near to each other may be ties that rounding split. */
+enum { ROUNDING = ROWS };
 
 /* Partial keys over some rows, by ascending cost. The first costs nothing. */
 typedef struct {
@@ -23,7 +33,11 @@ struct sc_key_order {
     int64_t reach;
 
     int64_t next, step; /* the next band's least cost and its likely width */
-    uint64_t visited;
+    uint64_t visited, wanted;
+
+    int64_t band_least; /* of the band that was visited last, */
+    uint64_t before;    /* the keys before it, */
+    bool all_tie;       /* and whether its keys are ties, which may be too many to count */
 };
 
 static void list_free(key_list *list) {
@@ -47,16 +61,19 @@ static key_list empty_key_list(void) {
     return sorted_list((int64_t[2]){0}, &(sc_key_block){0}, 1);
 }
 
+/* How many entries cost no more than `cost`, given that `most` or fewer do. Fastest if it is near that. */
+static size_t step_back(const key_list *list, size_t most, int64_t cost) {
+    size_t span = 1;
+    for (; span <= most && list->cost[most - span] > cost; span *= 2)
+        most -= span;
+    size_t least = span <= most ? most - span + 1 : 0;
+    for (span = most - least; span; span /= 2)
+        least += list->cost[least + span / 2] <= cost ? span - span / 2 : 0;
+    return least;
+}
+
 static size_t entries_within(const key_list *list, int64_t cost) {
-    size_t low = 0, high = list->size;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (list->cost[middle] <= cost)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return step_back(list, list->size, cost);
 }
 
 /* False, changing nothing, if the list would grow too long. */
@@ -134,9 +151,9 @@ static double sufficient_gap(sc_score_table table, const sc_row_survey *rows, do
     return all.gap[low];
 }
 
-sc_key_order *sc_key_order_new(sc_score_table table, const sc_row_survey *rows, double wanted) {
+sc_key_order *sc_key_order_new(sc_score_table table, const sc_row_survey *rows, uint64_t wanted) {
     sc_key_order *order = SC_NEW(sc_key_order, 1);
-    double span = ROWS * sufficient_gap(table, rows, wanted);
+    double span = ROWS * sufficient_gap(table, rows, (double)wanted);
     int exponent;
     frexp(span, &exponent);
     for (size_t j = 0; j < ROWS; j++) {
@@ -151,8 +168,9 @@ sc_key_order *sc_key_order_new(sc_score_table table, const sc_row_survey *rows, 
         }
         order->rows[j] = sorted_list(packed, keys, n);
     }
-    order->last = llround(ldexp(span, SC_COST_BITS - exponent)) + ROWS;
+    order->last = llround(ldexp(span, SC_COST_BITS - exponent)) + ROUNDING;
     order->reach = -1;
+    order->wanted = wanted;
     return order;
 }
 
@@ -173,33 +191,38 @@ typedef struct {
     int64_t after; /* the least cost above the band */
 } band;
 
-static bool sweep(const key_list *outer, const key_list *inner, int64_t spent, sc_key_block prefix,
-                  band *self) {
-    int64_t least = self->least - spent, most = self->most - spent, after = self->after - spent;
-    size_t first = entries_within(inner, least - 1), end = entries_within(inner, most), i = 0;
-    for (; i < outer->size && outer->cost[i] <= most; i++) {
-        int64_t cost = outer->cost[i];
-        while (inner->cost[end - 1] + cost > most)
-            end--;
-        while (first && inner->cost[first - 1] + cost >= least)
-            first--;
-        if (end < inner->size)
-            after = SC_MIN(after, inner->cost[end] + cost);
-        self->count += end - first;
-        if (self->visit && end > first &&
-            !self->visit(self->context,
-                         &(sc_key_run){prefix ^ outer->key[i], inner->key + first, end - first}))
+/* Pairs the first `outers` entries of one list with the entries of the other from `skipped` on. */
+static bool sweep(const key_list *outer, size_t outers, const key_list *inner, size_t skipped, int64_t spent,
+                  sc_key_block prefix, band *self) {
+    size_t first = inner->size, end = inner->size;
+    for (size_t i = 0; i < outers; i++) {
+        int64_t cost = spent + outer->cost[i];
+        end = step_back(inner, end, self->most - cost);
+        first = step_back(inner, SC_MIN(first, end), self->least - cost - 1);
+        size_t from = SC_MAX(first, skipped), to = SC_MAX(end, skipped);
+        if (to < inner->size)
+            self->after = SC_MIN(self->after, cost + inner->cost[to]);
+        self->count += to - from;
+        sc_key_run run = {prefix ^ outer->key[i], inner->key + from, to - from};
+        if (self->visit && run.count && !self->visit(self->context, &run))
             return false;
     }
-    self->after = spent + (i < outer->size ? SC_MIN(after, outer->cost[i]) : after);
     return self->visit || self->count <= self->enough;
 }
 
+/* In every key of the band one of the two parts costs at most half. Such parts are few, so looping over
+ * them makes long runs. */
+static bool pair_up(const key_list *a, const key_list *b, int64_t spent, sc_key_block prefix, band *self) {
+    int64_t left = self->most - spent;
+    size_t cheap_a = entries_within(a, left / 2), cheap_b = entries_within(b, left - left / 2 - 1);
+    if (cheap_a < a->size && cheap_b < b->size)
+        self->after = SC_MIN(self->after, spent + a->cost[cheap_a] + b->cost[cheap_b]);
+    return sweep(a, cheap_a, b, 0, spent, prefix, self) && sweep(b, cheap_b, a, cheap_a, spent, prefix, self);
+}
+
 static bool walk(const key_list *lists, size_t count, int64_t spent, sc_key_block prefix, band *self) {
-    if (count == 2) {
-        bool swap = lists[0].size > lists[1].size;
-        return sweep(&lists[swap], &lists[!swap], spent, prefix, self);
-    }
+    if (count == 2)
+        return pair_up(&lists[0], &lists[1], spent, prefix, self);
     const key_list *list = &lists[count - 1];
     for (size_t i = 0; i < list->size; i++) {
         if (spent + list->cost[i] > self->most) {
@@ -212,26 +235,50 @@ static bool walk(const key_list *lists, size_t count, int64_t spent, sc_key_bloc
     return true;
 }
 
+static bool walk_all(const sc_key_order *order, band *self) {
+    self->after = order->reach + 1;
+    return walk(order->lists, order->list_count, 0, (sc_key_block){0}, self);
+}
+
+/* Bands shrink towards the last wanted key, so that no better key is left out for a worse. */
+static uint64_t band_room(const sc_key_order *order) {
+    uint64_t left = order->wanted - SC_MIN(order->visited, order->wanted);
+    return 1 + SC_MAX(SC_MIN(order->visited / GROWTH, left), order->visited / LEAST_GROWTH);
+}
+
 bool sc_key_order_next(sc_key_order *order, sc_run_visitor *visit, void *context) {
     if (order->next > order->last)
         return false;
-    /* Sums within ROWS of each other may be ties that rounding split. */
-    int64_t ties = order->next + ROWS, widest = order->next / 16 + order->last / 65536;
-    int64_t most = ties + SC_MIN(order->step, widest);
-    if (most > order->reach)
-        build_lists(order, most + widest);
+    int64_t ties = order->next + ROUNDING, widest = order->next / 16 + order->last / 65536;
+    int64_t step = order->step ? SC_MIN(order->step, widest) : widest;
+    if (ties + step + ROUNDING > order->reach)
+        build_lists(order, ties + step + ROUNDING + widest);
 
-    band trial = {order->next, most, .enough = order->visited / BAND_SHARE + 1, .after = order->reach + 1};
-    bool fits = walk(order->lists, order->list_count, 0, (sc_key_block){0}, &trial);
-    int64_t step = most - ties;
-    if (!fits)
-        order->step = step / 2;
-    else if (trial.count <= trial.enough / 2 + 1)
-        order->step = step ? step + step / 2 + 1 : widest;
+    band trial = {order->next, ties + step, .enough = band_room(order)};
+    order->all_tie = !walk_all(order, &trial);
+    double room = 0.75 * (double)trial.enough / (double)SC_MAX(trial.count, 1);
+    order->step = 1 + (int64_t)((double)step * (order->all_tie ? 0.5 : fmin(room, 2)));
 
-    band chosen = {order->next, fits ? most : ties, visit, context, .after = order->reach + 1};
-    bool whole = walk(order->lists, order->list_count, 0, (sc_key_block){0}, &chosen);
+    band chosen = {order->next, order->all_tie ? ties : ties + step, visit, context};
+    order->band_least = order->next;
+    order->before = order->visited;
+    bool whole = walk_all(order, &chosen);
     order->visited += chosen.count;
     order->next = chosen.after;
     return whole;
+}
+
+uint64_t sc_key_order_place(const sc_key_order *order, sc_key_block key, uint64_t visited) {
+    if (order->all_tie)
+        return visited;
+    int64_t cost = 0;
+    for (size_t j = 0; j < ROWS; j++)
+        for (size_t i = 0; i < order->rows[j].size; i++)
+            cost += order->rows[j].key[i][j] == key[j] ? order->rows[j].cost[i] : 0;
+    band ahead = {order->band_least, cost - ROUNDING - 1, .enough = UINT64_MAX};
+    band with_ties = {order->band_least, cost + ROUNDING, .enough = UINT64_MAX};
+    if (ahead.most >= ahead.least)
+        walk_all(order, &ahead);
+    walk_all(order, &with_ties);
+    return order->before + (ahead.count + with_ties.count + 1) / 2;
 }

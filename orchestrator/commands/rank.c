@@ -165,8 +165,8 @@ static bool search_key(const rank_flags *flags, sc_score_table table, json_t *an
         return true;
     if (search.found)
         printf("Key       %s, verified, at position %ju (2^%.2f)\n",
-               json_string_value(json_object_get(found, "found_key")), (uintmax_t)search.tried,
-               log2((double)search.tried));
+               json_string_value(json_object_get(found, "found_key")), (uintmax_t)search.position,
+               log2((double)search.position));
     else
         printf("Key       not verified: none of the best %ju keys fits; %s\n", (uintmax_t)search.tried,
                search.tried < budget ? "the scores rule out all others" : "--enumerate sets how many to try");

@@ -65,7 +65,8 @@ json_t *sc_enumeration_json(const sc_enumeration *result, uint64_t budget) {
                                "budget", (json_int_t)budget);
     if (result->found) {
         SC_SCOPED char *key = sc_hex_format(result->key, result->key_bytes);
-        set_real(object, "log2_position", log2((double)result->tried));
+        json_object_set_new(object, "position", json_integer((json_int_t)result->position));
+        set_real(object, "log2_position", log2((double)result->position));
         json_object_set_new(object, "found_key", json_string(key));
     }
     return object;

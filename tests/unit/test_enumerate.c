@@ -56,12 +56,15 @@ static void the_key_comes_where_the_ranker_puts_it(void **state) {
         compared++;
         sc_threads_set(3);
         assert_ok(sc_enumerate(table, &pair, 1 << 23, &found, &err), err);
-        assert_true(found.found && found.tried >= rank.better * 0.96);
-        assert_true(found.tried <= (rank.better + rank.tied) * 1.04);
+        assert_true(found.found && found.position > rank.better && found.position <= rank.better + rank.tied);
+        assert_true(found.tried > rank.better * 0.74 && found.tried <= (rank.better + rank.tied) * 1.34 + 1);
         assert_memory_equal(found.key, key, 16);
         sc_threads_set(1);
         assert_ok(sc_enumerate(table, &pair, 1 << 23, &again, &err), err);
         assert_int_equal(again.tried, found.tried);
+        assert_ok(sc_enumerate(table, &pair, (uint64_t)((rank.better + rank.tied) * 1.02) + 1, &again, &err),
+                  err);
+        assert_true(again.found);
         assert_ok(sc_enumerate(table, &pair, (uint64_t)(rank.better * 0.9), &again, &err), err);
         assert_true(!again.found && again.tried == (uint64_t)(rank.better * 0.9));
     }
@@ -98,7 +101,7 @@ static void every_possible_key_comes_once(void **state) {
     assert_ok(sc_table_survey(table, rows, &err), err);
     SC_SCOPED uint8_t *seen = SC_NEW(uint8_t, 9 << 16);
     census keys = {seen};
-    sc_key_order *order = sc_key_order_new(table, rows, 1e9);
+    sc_key_order *order = sc_key_order_new(table, rows, 1 << 30);
     while (sc_key_order_next(order, tick_off, &keys))
         continue;
     sc_key_order_free(order);
