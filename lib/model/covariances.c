@@ -7,7 +7,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { WEIGHTS = 9 };
+/* Real noise has heavier tails than a Gaussian, which the sums cannot show and which makes classes seem to
+ * differ. So a class needs this many rows for each point before its own covariance counts half. */
+enum { WEIGHTS = 9, ROWS_A_POINT = 50 };
 
 static size_t weight_of_class(const sc_classes *classes, size_t class) {
     return classes->count == SC_VALUES ? (size_t)__builtin_popcountl(class) : class;
@@ -29,7 +31,7 @@ static void class_scatter(const sc_classes *classes, const sc_estimate *estimate
  * (`spread`: their count-weighted squared distances) than `freedom` times the noise of one row. */
 static double prior_rows(double spread, double freedom, double noise, double rows) {
     double excess = spread - freedom * noise;
-    return freedom >= 1 && excess > noise * sqrt(2 * freedom) ? fmax(noise * rows / excess, 2) : INFINITY;
+    return freedom >= 1 && excess > noise * sqrt(2 * freedom) ? noise * rows / excess : INFINITY;
 }
 
 static void blend(const double *prior, double worth, const double *scatter, double count, size_t cells,
@@ -39,9 +41,31 @@ static void blend(const double *prior, double worth, const double *scatter, doub
         covariance[i] = (1 - own * count) * prior[i] + own * scatter[i];
 }
 
+/* Both triangles of the inverse of the pooled covariance. The caller frees it. */
+static double *precision_of(const sc_estimate *estimate, size_t size) {
+    double *precision = sc_cholesky(estimate->covariance, size, estimate->least_noise);
+    sc_invert_factor(precision, size);
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < i; j++)
+            precision[j * size + i] = precision[i * size + j];
+    return precision;
+}
+
+/* The squared norm of a scatter matrix once it is whitened, for each of its rows. */
+static double energy_of(const double *scatter, double rows, const double *precision, size_t size) {
+    SC_SCOPED double *product = SC_NEW_ALIGNED(double, (size * size));
+    double energy = 0;
+    sc_multiply(precision, scatter, size, size, size, 0, product);
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < size; j++)
+            energy += product[i * size + j] * product[j * size + i];
+    return energy / fmax(rows, 1);
+}
+
 /* Writes a covariance for each Hamming weight. Returns how many rows it is worth to its classes. */
 static double weight_covariances(const sc_classes *classes, const sc_estimate *estimate, double *groups) {
     size_t size = classes->size, cells = size * size;
+    SC_SCOPED double *precision = precision_of(estimate, size);
     SC_SCOPED double *scatter = SC_NEW(double, 2 * cells);
     double *all = scatter + cells, counts[WEIGHTS] = {0}, class_energy = 0, group_energy = 0, seen = 0;
     for (size_t c = 0; c < classes->count; c++) {
@@ -50,7 +74,7 @@ static double weight_covariances(const sc_classes *classes, const sc_estimate *e
         size_t weight = weight_of_class(classes, c);
         class_scatter(classes, estimate, c, scatter);
         counts[weight] += classes->sums->counts[c];
-        class_energy += sc_dot(scatter, scatter, cells) / classes->sums->counts[c];
+        class_energy += energy_of(scatter, classes->sums->counts[c], precision, size);
         for (size_t i = 0; i < cells; i++) {
             groups[weight * cells + i] += scatter[i];
             all[i] += scatter[i];
@@ -58,16 +82,19 @@ static double weight_covariances(const sc_classes *classes, const sc_estimate *e
     }
     for (size_t w = 0; w < WEIGHTS; w++) {
         seen += counts[w] > 0;
-        group_energy += sc_dot(groups + w * cells, groups + w * cells, cells) / fmax(counts[w], 1);
+        group_energy += energy_of(groups + w * cells, counts[w], precision, size);
     }
-    double rows = classes->rows, energy = sc_dot(all, all, cells) / rows, trace = 0;
-    for (size_t i = 0; i < size; i++)
-        trace += all[i * size + i] / rows;
-    double noise = trace * trace + energy / rows; /* E |x x' - covariance|^2 of a Gaussian */
-    double worth = prior_rows(group_energy - energy, seen - 1, noise, rows);
+    double rows = classes->rows, noise = (double)size * (size + 1); /* E |x x' - I|^2 of a Gaussian */
+    double among_classes = class_energy - group_energy, class_freedom = classes->basis.seen - seen;
+    double seen_noise = class_freedom >= 1 ? fmax(noise, among_classes / class_freedom) : noise;
+    double worth =
+        prior_rows(group_energy - energy_of(all, rows, precision, size), seen - 1, seen_noise, rows);
     for (size_t w = 0; w < WEIGHTS; w++)
-        blend(estimate->covariance, worth, groups + w * cells, counts[w], cells, groups + w * cells);
-    return prior_rows(class_energy - group_energy, classes->basis.seen - seen, noise, rows);
+        blend(estimate->covariance, fmax(worth, 2.0 * size), groups + w * cells, counts[w], cells,
+              groups + w * cells);
+    if (sc_classes_skewed(classes->sums))
+        return INFINITY;
+    return fmax(prior_rows(among_classes, class_freedom, noise, rows), ROWS_A_POINT * size);
 }
 
 void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate *estimate, bool shrink,

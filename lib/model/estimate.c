@@ -12,8 +12,8 @@ static const double least_shrunk_noise = 1e-6, least_textbook_noise = 1e-12;
 /* Bits that leak too faintly to stand out still add up over many attack traces. */
 static const double least_bit_weight = 0.05;
 /* Where the plaintexts are far from uniform, a class is tied to a few plaintexts and S-boxes, and its mean
- * holds their leakage too. More rows do not remove that. */
-static const double most_skewed_weight = 0.3;
+ * holds their leakage too. More rows do not remove that, so a typical class keeps at most a third. */
+static const double most_skewed_ratio = 0.5;
 
 /* Turns a scatter matrix into a covariance whose correlations are shrunk towards 0 (Schäfer and Strimmer,
  * 2005, with the variance that a correlation has under Gaussian noise). */
@@ -79,18 +79,24 @@ static signal *find_signal(const double *rows, size_t count, size_t size, double
     return found;
 }
 
-static double weight_of(double ratio, double most) {
-    return fmin(ratio / (1 + ratio), most);
+static void limit_signal(signal *found, double most) {
+    found->elsewhere = fmin(found->elsewhere, most);
+    for (size_t k = 0; k < found->count; k++)
+        found->ratios[k] = fmin(found->ratios[k], most);
+}
+
+static double weight_of(double ratio) {
+    return ratio / (1 + ratio);
 }
 
 /* Scales a whitened row whose signal is `strength` times the usual. */
-static void shrink_row(const signal *found, double strength, double most, double *row, size_t size) {
-    double elsewhere = weight_of(found->elsewhere * strength, most), along[SC_VALUES];
+static void shrink_row(const signal *found, double strength, double *row, size_t size) {
+    double elsewhere = weight_of(found->elsewhere * strength), along[SC_VALUES];
     for (size_t k = 0; k < found->count; k++)
         along[k] = sc_dot(row, found->axes + k * size, size);
     cblas_dscal(size, elsewhere, row, 1);
     for (size_t k = 0; k < found->count; k++) {
-        double more = weight_of(found->ratios[k] * strength, most) - elsewhere;
+        double more = weight_of(found->ratios[k] * strength) - elsewhere;
         cblas_daxpy(size, fmax(more, 0) * along[k], found->axes + k * size, 1, row, 1);
     }
 }
@@ -117,7 +123,7 @@ static double shrink_bits(const sc_classes *classes, const double *scatter, doub
     SC_SCOPED signal *found = find_signal(bits, BITS, size, basis->bit_rank, freedom);
     found->elsewhere = fmax(found->elsewhere, least_bit_weight);
     for (size_t f = 0; f < BITS; f++)
-        shrink_row(found, 1, 1, bits + f * size, size);
+        shrink_row(found, 1, bits + f * size, size);
     sc_unwhiten(factor, size, bits, BITS);
     expand(classes, coefficients, SC_BASIS_SIZE, means);
     return basis->rank;
@@ -134,24 +140,24 @@ static double *class_means(const sc_classes *classes) {
 }
 
 /* The variance that a value's shrunk mean still has, on average, where one row has this signal ratio. */
-static double doubt_of(const sc_classes *classes, double ratio, double most) {
+static double doubt_of(const sc_classes *classes, double ratio) {
     double doubt = 0;
     for (size_t c = 0; c < classes->count; c++)
-        doubt += sc_class_share(classes->count, c) * (1 - weight_of(ratio * classes->sums->counts[c], most));
+        doubt += sc_class_share(classes->count, c) * (1 - weight_of(ratio * classes->sums->counts[c]));
     return doubt * ratio;
 }
 
 /* Without this, one attack trace of a class that was never seen could rule the key out. */
-static void add_doubt(const sc_classes *classes, signal *found, double typical, double most,
-                      const double *factor, double *doubt) {
+static void add_doubt(const sc_classes *classes, signal *found, double typical, const double *factor,
+                      double *doubt) {
     size_t size = classes->size;
-    double elsewhere = doubt_of(classes, found->elsewhere / typical, most);
+    double elsewhere = doubt_of(classes, found->elsewhere / typical);
     if (elsewhere > 0)
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, size, size, size, elsewhere, factor, size,
                     factor, size, 1, doubt, size);
     sc_unwhiten(factor, size, found->axes, found->count);
     for (size_t k = 0; k < found->count; k++)
-        cblas_dscal(size, sqrt(fmax(doubt_of(classes, found->ratios[k] / typical, most) - elsewhere, 0)),
+        cblas_dscal(size, sqrt(fmax(doubt_of(classes, found->ratios[k] / typical) - elsewhere, 0)),
                     found->axes + k * size, 1);
     sc_add_gram(found->axes, found->count, size, 1, doubt);
 }
@@ -178,15 +184,16 @@ static double shrink_classes(const sc_classes *classes, const double *scatter, c
         return 0;
 
     double typical = (classes->rows - sc_dot(counts, counts, classes->count) / classes->rows) / (seen - 1);
-    double most = sc_classes_skewed(classes->sums) ? most_skewed_weight : 1;
+    if (sc_classes_skewed(classes->sums))
+        limit_signal(found, most_skewed_ratio);
     for (size_t c = 0; c < classes->count; c++)
-        shrink_row(found, counts[c] / typical, most, rows + c * size, size);
+        shrink_row(found, counts[c] / typical, rows + c * size, size);
     sc_unwhiten(factor, size, rows, classes->count);
     for (size_t c = 0; c < classes->count; c++)
         if (counts[c] > 0)
             cblas_daxpy(size, 1 / sqrt(counts[c]), rows + c * size, 1, means + c * size, 1);
-    add_doubt(classes, found, typical, most, factor, doubt);
-    return rank * weight_of(found->elsewhere, most);
+    add_doubt(classes, found, typical, factor, doubt);
+    return rank * weight_of(found->elsewhere);
 }
 
 static void estimate_shrunk(const sc_classes *classes, const double *scatter, double *coefficients,

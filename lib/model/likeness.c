@@ -10,18 +10,22 @@
 
 void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent) {
     enum { PLENTY = 5, ONE_SAMPLE_THRESHOLD = 9 };
-    size_t samples = sums[0]->samples, strongest = 0;
+    size_t samples = sums[0]->samples, peak = 0;
+    double strongest = 0;
     SC_SCOPED double *evidence = SC_NEW(double, (count * samples));
     for (size_t w = 0; w < count; w++)
         if (sc_class_sums_rows(sums[w]) > 0)
             sc_points_evidence(sums[w], SC_BY_EVIDENCE, evidence + w * samples);
-    for (size_t at = 0; at < count * samples; at++)
-        strongest = evidence[at] > evidence[strongest] ? at : strongest;
+    for (size_t w = 0; w < count; w++)
+        for (size_t i = 0; i < samples; i++)
+            if (evidence[w * samples + i] > strongest) {
+                strongest = evidence[w * samples + i];
+                peak = i;
+            }
     double threshold = sc_points_threshold(samples);
     for (size_t w = 0; w < count; w++) {
         const double *own = evidence + w * samples;
-        silent[w] =
-            evidence[strongest] > PLENTY * threshold && own[strongest % samples] < ONE_SAMPLE_THRESHOLD;
+        silent[w] = strongest > PLENTY * threshold && own[peak] < ONE_SAMPLE_THRESHOLD;
         for (size_t i = 0; i < samples; i++)
             silent[w] = silent[w] && own[i] < threshold;
     }

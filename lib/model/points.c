@@ -16,8 +16,10 @@ static double beyond_noise(double chi, double freedom) {
     return freedom > 0 && chi > freedom ? (chi - freedom) * (chi - freedom) / (2 * chi) : 0;
 }
 
-/* For n quantities of mean 0 and variance 1, from each class's sum of them. */
-static void weigh_evidence(const sc_classes *classes, const double *totals, size_t n, double *evidence) {
+/* For n quantities of mean 0 and variance 1, from each class's sum of them. The variance of `products` is
+ * that only for Gaussian noise, so there what no linear model explains is taken for noise too. */
+static void weigh_evidence(const sc_classes *classes, const double *totals, size_t n, bool products,
+                           double *evidence) {
     const sc_basis *basis = &classes->basis;
     SC_SCOPED double *coefficients = SC_NEW(double, (SC_BASIS_SIZE + 1) * n);
     double *between = coefficients + SC_BASIS_SIZE * n, rows = classes->rows;
@@ -31,8 +33,10 @@ static void weigh_evidence(const sc_classes *classes, const double *totals, size
         double weight = coefficients[n + i] * coefficients[n + i], bits = 0;
         for (size_t f = 2; f < SC_BASIS_SIZE; f++)
             bits += coefficients[f * n + i] * coefficients[f * n + i];
-        double explained = weight + beyond_noise(bits, basis->bit_rank) +
-                           beyond_noise(between[i] - weight - bits, (double)basis->seen - basis->rank);
+        double rest = between[i] - weight - bits, rest_freedom = (double)basis->seen - basis->rank;
+        double noise = products && rest_freedom > 0 ? fmax(rest / rest_freedom, 1) : 1;
+        double explained = weight / noise + beyond_noise(bits / noise, basis->bit_rank) +
+                           beyond_noise(rest / noise, rest_freedom);
         evidence[i] = -rows * log(fmax(1 - explained / rows, 1e-6));
     }
 }
@@ -55,7 +59,7 @@ static void add_second_order(const sc_classes *classes, double *evidence) {
             for (size_t j = 0; j <= i; j++, pair++)
                 totals[c * pairs + pair] = (own[i * size + j] - count * all[i * size + j]) * scale[pair];
     }
-    weigh_evidence(classes, totals, pairs, found);
+    weigh_evidence(classes, totals, pairs, true, found);
     double luck = 2 * log((double)size); /* of the best of that many partners */
     for (size_t i = 0, pair = 0; i < size; i++)
         for (size_t j = 0; j <= i; j++, pair++) {
@@ -77,7 +81,7 @@ static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *
     else if (ranking == SC_BY_SNR)
         sc_class_sums_snr(classes->sums, merit);
     else if (ranking == SC_BY_EVIDENCE)
-        weigh_evidence(classes, classes->totals, classes->size, merit);
+        weigh_evidence(classes, classes->totals, classes->size, false, merit);
     else
         for (size_t i = 0; i < classes->size; i++)
             merit[i] = -INFINITY;

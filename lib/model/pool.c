@@ -17,7 +17,7 @@ typedef struct {
 
 static split plan_split(const sc_pool *pool, bool thorough) {
     size_t examples = pool->windows[0].samples.rows, fold = pool->traces / MOST_FOLDS;
-    size_t quick = SC_MIN(QUICK_TRACES, QUICK_WINDOWS / pool->window_count + 1);
+    size_t quick = SC_MIN(QUICK_TRACES, QUICK_WINDOWS / SC_MAX(pool->window_count, 1) + 1);
     size_t traces = SC_MIN(examples, thorough ? MOST_FOLDS * fold : SC_MIN(fold, quick));
     return (split){traces, traces ? (traces + fold - 1) / fold : 0};
 }
@@ -136,43 +136,68 @@ static void try_alone(void *context, size_t window, size_t worker) {
     run_trial(&t);
 }
 
-static void compare_windows(const sc_pool *pool, const trial *pooled, const float *pooled_bits,
-                            sc_pool_fit *fit) {
+static void compare_windows(const sc_pool *pool, const trial *pooled, sc_pool_fit *fit) {
     size_t n = pool->window_count * pooled->held.traces;
     SC_SCOPED float *bits = SC_NEW(float, n);
     separate_trials all = {
         pool, {pooled->settings, NULL, pool->windows, 1, pooled->held, {fit->point_count}, 1, bits}};
     sc_parallel_for(pool->window_count, try_alone, &all);
-    average gain = average_of(bits, pooled_bits, n), separate = average_of(bits, NULL, n);
+    average gain = average_of(bits, pooled->bits, n), separate = average_of(bits, NULL, n);
     fit->separate_information = separate.mean;
     fit->pooling_hurts =
         separate.mean > 3 * separate.error && gain.mean > fmax(3 * gain.error, separate.mean / 10);
     fit->likeness = sc_likeness(pool->sums, pool->sum_count, fit->points, fit->point_count);
 }
 
-static void validate(const sc_pool *pool, const sc_pool_settings *settings, const sc_class_sums *sums,
-                     sc_pool_fit *fit) {
-    trial t = {settings, sums, pool->windows, pool->window_count, plan_split(pool, settings->thorough)};
-    if (!t.held.traces)
-        return;
-    t.sizes[t.size_count++] = fit->point_count;
-    for (size_t size = (size_t)1 << (MOST_CANDIDATES - 2); !settings->point_count && size; size /= 2)
-        if (size * 5 <= fit->point_count * 4)
+/* Tries each number of points that the settings allow, and leaves the best one first. The caller frees
+ * the bits. */
+static trial try_points(const sc_pool *pool, const sc_pool_settings *settings, const sc_class_sums *sums,
+                        split held, size_t most) {
+    trial t = {settings, sums, pool->windows, pool->window_count, held, {most}, 1};
+    size_t least = settings->gaussian.family == SC_TEMPLATE ? 2 : 1, n = pool->window_count * held.traces;
+    for (size_t size = (size_t)1 << (MOST_CANDIDATES - 2); !settings->point_count && size >= least; size /= 2)
+        if (size * 5 <= most * 4)
             t.sizes[t.size_count++] = size;
-    size_t n = pool->window_count * t.held.traces;
-    SC_SCOPED float *all_bits = t.bits = SC_NEW(float, (t.size_count * n));
+    t.bits = SC_NEW(float, (t.size_count * n));
     run_trial(&t);
-
     size_t best = best_size(&t);
-    const float *bits = all_bits + best * n;
-    average information = average_of(bits, NULL, n);
-    fit->point_count = t.sizes[best];
+    t.sizes[0] = t.sizes[best];
+    memmove(t.bits, t.bits + best * n, n * sizeof *t.bits);
+    return t;
+}
+
+/* A few outlying traces can spoil the covariance of each class, and only held-out traces show that. */
+static bool may_fall_back(const sc_pool_settings *settings) {
+    return settings->gaussian.family == SC_TEMPLATE && settings->gaussian.shrink;
+}
+
+static void validate(const sc_pool *pool, sc_pool_settings *settings, const sc_class_sums *sums,
+                     sc_pool_fit *fit) {
+    split held = plan_split(pool, settings->thorough);
+    size_t n = pool->window_count * held.traces;
+    if (!n)
+        return;
+    trial t = try_points(pool, settings, sums, held, fit->point_count);
+    if (may_fall_back(settings)) {
+        settings->gaussian.family = SC_POOLED_TEMPLATE;
+        trial pooled = try_points(pool, settings, sums, held, fit->point_count);
+        average gain = average_of(pooled.bits, t.bits, n), own = average_of(pooled.bits, NULL, n);
+        fit->fell_back = own.mean > 0 && gain.mean > 2 * gain.error + 1e-4;
+        free(fit->fell_back ? t.bits : pooled.bits);
+        if (fit->fell_back)
+            t = pooled;
+        else
+            settings->gaussian.family = SC_TEMPLATE;
+    }
+    average information = average_of(t.bits, NULL, n);
+    fit->point_count = t.sizes[0];
     fit->information = information.mean;
     fit->information_error = information.error;
     for (size_t w = 0; w < pool->window_count; w++)
-        fit->window_information[w] = average_of(bits + w * t.held.traces, NULL, t.held.traces).mean;
+        fit->window_information[w] = average_of(t.bits + w * held.traces, NULL, held.traces).mean;
     if (settings->thorough && pool->sum_count > 1)
-        compare_windows(pool, &t, bits, fit);
+        compare_windows(pool, &t, fit);
+    free(t.bits);
 }
 
 static bool shows_leakage(const sc_class_sums *sums) {
@@ -204,7 +229,7 @@ sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
     }
     fit.point_count = sc_points_choose(sums, settings.points,
                                        settings.point_count ? settings.point_count : SIZE_MAX, fit.points);
-    if (fit.point_count && (settings.thorough || !settings.point_count))
+    if (fit.point_count && (settings.thorough || !settings.point_count || may_fall_back(&settings)))
         validate(pool, &settings, sums, &fit);
     if (fit.point_count && settings.thorough)
         fit.leaks = fit.information > 4 * fit.information_error || shows_leakage(sums);

@@ -36,6 +36,7 @@ typedef struct {
     double counts[SC_VALUES]; /* rows of each class */
     bool skewed;              /* see sc_classes_skewed() */
     bool leaks;               /* some sample passes sc_points_threshold(), or the information is clear */
+    bool fell_back;           /* from templates to pooled ones, which did clearly better */
     double information, information_error;
     double *window_information;
     double separate_information; /* with a model for each window */

@@ -90,10 +90,12 @@ bool sc_profile_silent(const sc_profile *profile, uint32_t sbox) {
 sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_samples windows,
                                   const uint8_t *rejected) {
     const Sc__ProfileWindow *window = window_of(profile, sbox);
+    if (!window)
+        return (sc_profile_fit){.gain = 1};
     size_t length = profile->record->length;
     SC_SCOPED double *x = SC_NEW(double, 3 * length);
     double *sums = x + length, *squares = sums + length, rows = 0, varying = 0, shift = 0, spread = 0;
-    for (size_t row = 0; window && row < windows.rows; row++) {
+    for (size_t row = 0; row < windows.rows; row++) {
         if (rejected && rejected[row])
             continue;
         rows++;

@@ -59,6 +59,10 @@ json_t *sc_fits_report(const sc_layout *layout, const sc_part_fit *parts, double
         const sc_pool_fit *fit = &parts[part].fit;
         json_array_append_new(pools, describe_part(layout, parts, part));
         note_pooling(profiling->stage, fit);
+        if (fit->fell_back)
+            sc_stage_note(profiling->stage,
+                          "One covariance for all classes did clearly better on held-out traces "
+                          "than one for each, so it was used in their place.");
         hurts |= fit->pooling_hurts;
         if (part >= profiling->pool_count)
             continue;

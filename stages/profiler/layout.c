@@ -87,7 +87,7 @@ bool sc_layout_plan(sc_layout *layout, bool pilot, sc_error *err) {
                       (ranking == SC_BY_SOST || ranking == SC_BY_SNR ? SC_KEEP_SQUARES : 0);
     layout->cell_count = sc_layout_views(layout);
     layout->by_view =
-        !pilot && layout->cell_count <= MOST_SEPARATE_VIEWS && sc_layout_bytes(layout) <= MOST_BYTES / 4;
+        !pilot && layout->cell_count <= MOST_SEPARATE_VIEWS && sc_layout_bytes(layout) <= MOST_BYTES / 4.0;
     if (!layout->by_view)
         layout->cell_count = sc_layout_parts(layout);
     if (pilot)
