@@ -14,7 +14,7 @@ static const metric stage_metrics[] = {
     {"stage_traces_expected", "gauge", "progress", "total", "Traces that the stage will handle."},
     {"stage_traces_per_second", "gauge", "progress", "rate", "The stage's present rate."},
     {"stage_backlog_traces", "gauge", "progress", "backlog", "Traces that wait for the stage."},
-    {"stage_restarts_total", "counter", "progress", "restarts", "Times that the stage was restarted."},
+    {"stage_restarts_total", "counter", "result", "restarts", "Times that the stage was restarted."},
     {"stage_rejected_total", "counter", "result", "rejected", "Traces that the stage rejected."},
 };
 

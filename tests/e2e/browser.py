@@ -63,5 +63,16 @@ class Browser:
         script = "return document.querySelector(`[data-card='${arguments[0]}']`)?.chart?.graph.rawData_"
         return self.driver.execute_script(script, card)
 
+    def ink(self, card):
+        """How many pixels of a card's plot have a strong colour, as its lines do and its grid does not."""
+        script = """
+            const canvas = document.querySelector(`[data-card='${arguments[0]}'] canvas`);
+            if (!canvas) return 0;
+            const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+            copy.drawImage(canvas, 0, 0);
+            const pixels = new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+            return pixels.filter(p => p >>> 24 > 128 && Math.abs((p & 255) - (p >> 16 & 255)) > 60).length"""
+        return self.driver.execute_script(script, card)
+
     def wait(self, condition, seconds=60):
         return WebDriverWait(self.driver, seconds, 0.1).until(lambda _: condition())

@@ -1,12 +1,13 @@
 // Plots, on dygraphs. A plot is described by
 //   {x, y: axis names, logX, logY, range: of y, bands: [{from, to, label}], lines: [{y, label}], histogram,
 //    series: [{label, colour, dashed, thin, x: [], y: [], low: [], high: []}]}
-// or, along a trace, with `curve` (see decodeCurve) and `rowLabel` in place of `series`.
+// or, along a trace, with `curve` (see decodeCurve), `origin`, `rowLabel` and a first `zoom` in place of `series`.
 // The library is never given a label, since it would treat that as markup.
 
 const PALETTE = ["#2563c9", "#d9622b", "#1d9470", "#8b4fc9", "#c2342c", "#0f93b3", "#a8860b", "#c94f95"];
 const colourOf = (index, count) =>
   count <= PALETTE.length ? PALETTE[index] : `hsl(${(215 + (index % 16) * 157.5) % 360} 62% ${index % 2 ? 50 : 41}%)`;
+const shadeOf = (index) => `hsl(${200 + 7 * (index % 8)} 70% ${68 - 4 * (index % 8)}%)`;
 
 function decodeNumbers(hex) {
   const digit = (at) => (hex.charCodeAt(at) & 15) + 9 * (hex.charCodeAt(at) >> 6);
@@ -49,12 +50,13 @@ function curveRows(curve, origin, [from, to], pixels) {
   return rows;
 }
 
+// The library pads a logarithmic x axis to below zero, so it is given the logarithms on a plain one.
 function seriesRows({ series, logX }) {
   const rows = new Map();
   series.forEach(({ x, y, low, high }, column) =>
     x.forEach((at, i) => {
       if (!known(at) || !known(y[i]) || (logX && at <= 0)) return;
-      if (!rows.has(at)) rows.set(at, [at, ...series.map(() => null)]);
+      if (!rows.has(at)) rows.set(at, [logX ? Math.log10(at) : at, ...series.map(() => null)]);
       rows.get(at)[column + 1] = [low?.[i] ?? y[i], y[i], high?.[i] ?? y[i]];
     }),
   );
@@ -74,11 +76,14 @@ function ticker(logarithmic, spacing, least, format) {
     let ticks = [];
     if (logarithmic && low > 0 && decades > 0.7)
       for (let e = Math.floor(Math.log10(low)); e <= Math.log10(high); e++)
-        ticks.push(...(decades * 3 <= count * 1.5 ? [1, 2, 5] : [1]).map((m) => m * 10 ** e));
+        ticks.push(...(decades * 3 <= count * 1.9 ? [1, 2, 5] : [1]).map((m) => m * 10 ** e));
     else ticks = roundTicks(low, high, count, least);
     return ticks.filter((v) => v >= low && v <= high).map((v) => ({ v, label: format(v) }));
   };
 }
+
+const onLogarithms = (tick) => (low, high, pixels) =>
+  tick(10 ** low, 10 ** high, pixels).map(({ v, label }) => ({ v: Math.log10(v), label }));
 
 class Chart {
   constructor() {
@@ -98,7 +103,7 @@ class Chart {
     this.signature = signature;
     this.shown = plot;
     const { curve } = plot;
-    const series = plot.series ?? Array.from({ length: curve.rows }, (_, row) => ({ label: plot.rowLabel?.(row), thin: true }));
+    const series = plot.series ?? Array.from({ length: curve.rows }, (_, row) => ({ label: plot.rowLabel?.(row), colour: plot.rowLabel ? undefined : shadeOf(row), thin: true }));
     this.series = series.map((one, i) => ({ ...one, colour: one.colour ?? colourOf(i, series.length) }));
     this.xName.textContent = plot.x ?? "";
     this.yName.textContent = plot.y ?? "";
@@ -106,7 +111,7 @@ class Chart {
     const chip = ({ label, colour, dashed }) => html("span", html(dashed ? "i.dashed" : "i", { style: `color: ${colour}` }), label);
     this.legend.replaceChildren(...(series.length > 1 && listed.length <= 32 ? listed.map(chip) : []));
     if (this.graph) this.graph.updateOptions({ ...this.options(), file: this.rows() });
-    else this.graph = new Dygraph(this.plot, this.rows(), this.options());
+    else (this.graph = new Dygraph(this.plot, this.rows(), this.options())).updateOptions({ dateWindow: plot.zoom ?? null });
   }
 
   rows() {
@@ -124,6 +129,7 @@ class Chart {
       drawPoints: Boolean(x) && !histogram && (x.length === 1 || (!thin && x.length <= 40)),
     });
     const wholeX = curve || series.every(({ x }) => x.every(Number.isInteger));
+    const xTicker = ticker(logX, 80, wholeX ? 1 : 1e-12, logX ? brief : figure);
     const axis = { axisLineColor: "#c5ccd8", gridLineColor: "#e6e9ef", gridLineWidth: 1, axisLabelFontSize: 11 };
     return {
       labels: ["x", ...this.series.map((_, i) => `s${i}`)],
@@ -140,7 +146,7 @@ class Chart {
       rightGap: 18,
       panEdgeFraction: 1e-6,
       axes: {
-        x: { ...axis, logscale: Boolean(logX), drawGrid: !curve, axisLabelWidth: 70, ticker: ticker(logX, 85, wholeX ? 1 : 1e-12, logX ? brief : figure) },
+        x: { ...axis, drawGrid: !curve, axisLabelWidth: curve ? 60 : 44, ticker: logX ? onLogarithms(xTicker) : xTicker },
         y: { ...axis, logscale: Boolean(logY), valueRange: range ?? null, axisLabelWidth: 42, ticker: ticker(logY, 34, 1e-12, brief) },
       },
       underlayCallback: (context, area, graph) => this.drawMarks(context, area, graph),
@@ -161,9 +167,9 @@ class Chart {
     const distance = (point) => Math.abs(point.canvasy - pointer);
     const nearest = points.filter((point) => known(point.yval)).sort((a, b) => distance(a) - distance(b))[0];
     if (!nearest) return;
-    const { curve, origin = 0, rowLabel } = this.shown;
+    const { curve, origin = 0, rowLabel, logX } = this.shown;
     const label = curve?.owners ? rowLabel(curve.owners[Math.round((x - origin) / curve.step)]) : this.series[nearest.name.slice(1)].label;
-    this.readout.textContent = `${label ? `${label}: ` : ""}${figure(nearest.yval)} at ${figure(x)}`;
+    this.readout.textContent = `${label ? `${label}: ` : ""}${figure(nearest.yval)} at ${figure(logX ? 10 ** x : x)}`;
   }
 
   drawMarks(context, area, graph) {

@@ -39,7 +39,7 @@ const brief = (value) =>
 // A column is aligned to the right if all that it holds looks like a number.
 function table(columns, rows) {
   const shown = rows.map((row) => row.map((cell) => (typeof cell === "number" ? figure(cell) : (cell ?? "–"))));
-  const numeric = columns.map((_, i) => i > 0 && shown.every((row) => /^[-–≥\d][-–≥\d.,×% ]*(to [\d.]+)?$/.test(row[i])));
+  const numeric = columns.map((_, i) => i > 0 && shown.some((row) => row[i]) && shown.every((row) => row[i] === "" || /^[-–≥\d][-–≥\d.,×% ]*(to [\d.]+)?$/.test(row[i])));
   const line = (tag, cells) => html("tr", cells.map((cell, i) => html(numeric[i] ? `${tag}.number` : tag, cell === false ? "no" : cell === true ? "yes" : cell)));
   return html("table", html("thead", line("th", columns)), html("tbody", shown.map((row) => line("td", row))));
 }

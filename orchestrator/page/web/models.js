@@ -19,7 +19,7 @@ function trainingCard(name, { training }) {
 function modelsCard(profilers) {
   const rows = profilers.map(([name, stage]) => {
     const likeness = Math.min(...stage.pools.map((pool) => pool.likeness).filter(known));
-    return [name, stage.model, whole(stage.profiling_traces), stage.pools.length, fixed(stage.perceived_information, 3), fixed(likeness, 2), known(likeness) ? stage.pooling_hurts : null];
+    return [name, stage.model, whole(stage.profiling_traces), (stage.training ?? stage.pools).length, fixed(stage.perceived_information, 3), fixed(likeness, 2), known(likeness) ? stage.pooling_hurts : null];
   });
   const columns = ["Profiler", "Model", "Profiling traces", "Models fitted", "Perceived information", "Likeness of S-boxes", "Pooling hurts"];
   const caption = "Perceived information is what one trace tells of one key byte, in bits, on held-out traces. A likeness of 1 means that the S-boxes leak alike.";
@@ -35,7 +35,7 @@ function informationCard(name, { pools }) {
 
 function modelCards(run) {
   const profilers = stagesOfType(run, "profiler");
-  const fitted = profilers.filter(([, stage]) => stage.pools);
+  const fitted = profilers.filter(([, stage]) => stage.model).map(([name, stage]) => [name, { pools: [], ...stage }]);
   return [
     modelsCard(fitted),
     ...profilers.map(([name, stage]) => trainingCard(name, stage)),

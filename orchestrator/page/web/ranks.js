@@ -30,7 +30,7 @@ function spreadCard(run, attack) {
   const rungs = (attack.groups?.curve ?? []).filter((rung) => rung.count > 1), x = rungs.map((rung) => rung.size);
   const [min, q25, median, q75, max] = ["min", "q25", "median", "q75", "max"].map((name) => rungs.map((rung) => rung.quantiles[name]));
   const series = [{ label: "median", colour: PALETTE[0], x, y: median, low: q25, high: q75, unlisted: true }, { colour: PALETTE[0], x, y: median, low: min, high: max, thin: true }];
-  const caption = `${attack.name}. Median, quartiles and extremes over separate groups of attack traces.`;
+  const caption = `Median, quartiles and extremes over separate groups of traces of ${attack.name}.`;
   return rungs.length && { id: "spread", title: "Spread between groups", caption, plot: { series, x: "Attack traces in a group", y: RANK_AXIS, logX: true, range: [0, attackedBitsOf(run, attack)] } };
 }
 
@@ -42,7 +42,7 @@ function entropyCards({ name, guessing_entropy: entropy }) {
   const byByte = (rungs, style) => shown.map((subkey, i) => ({ label: `byte ${subkey}`, unlisted: true, thin: true, x, y: rungs.map((rung) => rung[i]), ...style }));
   const mean = { label: "mean of the bytes", colour: "#17212f", x, y: entropy.subkey_ranks.map((rung) => sum(rung) / rung.length) };
   const success = [...byByte(entropy.subkey_success_rates, { colour: "#b3c7ea" }), { label: "whole key", colour: PALETTE[0], x, y: entropy.success_rate }];
-  const over = `${name}, over ${counted(orders, "random order")} of the traces. A thin line for each ${shown.length < subkeys.length ? `of the first ${shown.length} bytes` : "byte"}.`;
+  const over = `Over ${counted(orders, "random order")} of the traces of ${name}. A thin line for each ${shown.length < subkeys.length ? `of the first ${shown.length} bytes` : "byte"}.`;
   return [
     { id: "entropy", title: "Guessing entropy", caption: over, plot: { series: [...byByte(entropy.subkey_ranks), mean], x: "Attack traces", y: "Mean rank of a byte (1 is first)", logX: true, range: [0, null] } },
     { id: "success", title: "Success rate", caption: over, plot: { series: success, x: "Attack traces", y: "Share of orders that put it first", logX: true, range: [0, 1] } },
@@ -52,7 +52,7 @@ function entropyCards({ name, guessing_entropy: entropy }) {
 function byteCard({ name, point }) {
   const ranks = point.byte_ranks ?? [], more = ranks.length - MOST_BYTES_SHOWN;
   const tiles = ranks.slice(0, MOST_BYTES_SHOWN).map((rank, i) => ({ label: `byte ${point.subkeys?.[i] ?? i}`, value: figure(rank), strength: known(rank) ? (1 - Math.log2(rank) / 8) ** 2 : 0 }));
-  const caption = `${name}. 1 is the first guess of 256, and 128.5 is chance.${more > 0 ? ` result.json has the other ${more}.` : ""}`;
+  const caption = `Of ${name}: 1 is the first guess of 256, and 128.5 is chance.${more > 0 ? ` result.json has the other ${more}.` : ""}`;
   return tiles.length && { id: "bytes", title: "Rank of each key byte", caption, wide: true, body: cells(tiles, "37 99 201") };
 }
 

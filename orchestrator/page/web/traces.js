@@ -59,8 +59,8 @@ function leakageCards(run) {
 function previewCards(run, name, stage, source) {
   return ["before", "after"].map((moment) => {
     const path = `${name}/${source}.${moment}.npy`, curve = run.curves[path];
-    const plot = { curve, origin: stage.preview?.[0] ?? 0, x: "Sample", y: "Amplitude" };
-    return curve && { id: path, title: `${source}: ${moment} alignment`, caption: `The first ${counted(curve.rows, "trace")}. Data: ${path}.`, plot };
+    const plot = { curve, origin: stage.preview?.[0] ?? 0, zoom: stage.steps?.[0].search, x: "Sample", y: "Amplitude" };
+    return curve && { id: path, title: `${source}: ${moment} alignment`, caption: `The first ${counted(curve.rows, "trace")}, around the first reference. Data: ${path}.`, plot };
   });
 }
 

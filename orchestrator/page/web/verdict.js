@@ -6,10 +6,12 @@ const WITHIN_REACH = 64; // bits; keys of this length have been found by search
 const judged = (point) => (point.joint?.log2_rank < point.log2_rank ? point.joint : point);
 
 function rankedAttacks(run) {
-  return stagesOfType(run, "ranker").flatMap(([stage, { attacks }]) =>
+  const rankers = stagesOfType(run, "ranker");
+  return rankers.flatMap(([stage, { attacks }]) =>
     entries(attacks).flatMap(([source, attack]) => {
       const point = attack.final ?? attack.latest ?? attack.curve?.at(-1);
-      return known(point?.log2_rank) ? [{ ...attack, stage, source, point, name: `${stage}: ${source}`, bits: judged(point).log2_rank }] : [];
+      const name = rankers.length > 1 ? `${source} (${stage})` : source;
+      return known(point?.log2_rank) ? [{ ...attack, stage, source, point, name, bits: judged(point).log2_rank }] : [];
     }),
   );
 }
@@ -33,7 +35,8 @@ function notesOf(run) {
 }
 
 function spreadWords({ groups }) {
-  if (!(groups?.count > 1)) return "There are too few attack traces to say how much this varies from one set of them to another.";
+  if (!groups) return "How much this varies from one set of attack traces to another was not measured.";
+  if (groups.count < 2) return "There are too few attack traces to say how much this varies from one set of them to another.";
   const { count, size, quantiles, success_rate: success } = groups;
   const range = quantiles.max - quantiles.min < 0.05 ? ["is always ", power(quantiles.median)]
     : ["varies from ", power(quantiles.min), " to ", power(quantiles.max), ", with a median of ", power(quantiles.median)];
