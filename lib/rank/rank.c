@@ -10,7 +10,7 @@
 const char *const sc_rank_method_names[] = {"auto", "mc", "histogram", "exact", NULL};
 
 /* What `auto` spends before it decides that a table is a hard one. */
-enum { QUICK_WORK = 1 << 12, QUICK_LOG2_COUNT = 21, QUICK_SAMPLES = 1 << 16 };
+enum { QUICK_WORK = 1 << 12, QUICK_LOG2_COUNT = 21, QUICK_SAMPLES = 1 << 13 };
 
 /* A key in the last thousandth is all but never there by chance. */
 static const double LAST_SHARE = 1e-3;
@@ -79,9 +79,12 @@ static void choose_and_rank(const problem *self, sc_rank_result *result) {
         costs->rows <= 2 || sc_tilt_log2_bound(costs, self->tilt) - costs->log2_factor < QUICK_LOG2_COUNT;
     if (few && count_exactly(self, QUICK_WORK, result))
         return;
-    sample(self, QUICK_SAMPLES, result);
+    /* An ordinary table needs about 25 / bits^2 samples. */
+    double bits = self->settings.bits;
+    size_t quick = QUICK_SAMPLES + (size_t)fmin(500 / (bits * bits), (double)self->settings.samples);
+    sample(self, quick, result);
     if (narrow_enough(self, result) || count_exactly(self, SC_EXACT_MOST_WORK, result) ||
-        self->settings.samples <= QUICK_SAMPLES)
+        self->settings.samples <= quick)
         return;
     /* Sampling is slow where the count hangs on rare keys, which a histogram does not mind. */
     sc_rank_by_histogram(costs, self->frame, self->tilt, self->settings.bits, result);

@@ -64,12 +64,19 @@ static bool check_flags(const rank_flags *flags, sc_error *err) {
     return true;
 }
 
+static bool is_power_of_two(size_t n) {
+    return !(n & (n - 1));
+}
+
 static bool read_scores(const rank_flags *flags, sc_table *file, sc_error *err) {
     if (file->axes > 2)
         return sc_refuse(err,
                          "the array has %zu axes, but scores are a table of subkeys x values; add up "
                          "per-trace log-likelihoods by key guess first",
                          file->axes);
+    if (file->cols > 8 && (is_power_of_two(file->cols - 1) || is_power_of_two(file->cols + 1)))
+        fprintf(stderr, "warning: the rows have %zu values; is a column missing, or one of labels left in?\n",
+                file->cols);
     if (flags->scale >= 0)
         return sc_scores_to_log(file->values, file->rows, file->cols, flags->scale, err);
     if (file->rows && sc_looks_like_probabilities((sc_score_table){file->values, file->rows, file->cols}))

@@ -87,6 +87,17 @@ static bool tick_off(void *context, const sc_key_run *run) {
     return true;
 }
 
+static void visit_all(const double *scores, sc_run_visitor *visit, void *context) {
+    sc_score_table table = {scores, 16, 256};
+    sc_row_survey rows[16];
+    sc_error err;
+    assert_ok(sc_table_survey(table, rows, &err), err);
+    sc_key_order *order = sc_key_order_new(table, rows, UINT64_MAX);
+    while (sc_key_order_next(order, visit, context))
+        continue;
+    sc_key_order_free(order);
+}
+
 static void every_possible_key_comes_once(void **state) {
     (void)state;
     double scores[CELLS];
@@ -95,17 +106,27 @@ static void every_possible_key_comes_once(void **state) {
     for (size_t i = 0; i < CELLS; i++)
         if (i % 256 >= (i / 256 == 0 ? 9 : i / 256 == 5 || i / 256 == 15 ? 256 : 1))
             scores[i] = -INFINITY;
-    sc_score_table table = {scores, 16, 256};
-    sc_row_survey rows[16];
-    sc_error err;
-    assert_ok(sc_table_survey(table, rows, &err), err);
     SC_SCOPED uint8_t *seen = SC_NEW(uint8_t, 9 << 16);
     census keys = {seen};
-    sc_key_order *order = sc_key_order_new(table, rows, 1 << 30);
-    while (sc_key_order_next(order, tick_off, &keys))
-        continue;
-    sc_key_order_free(order);
+    visit_all(scores, tick_off, &keys);
     assert_int_equal(keys.count, 9 << 16);
+}
+
+static bool count_run(void *count, const sc_key_run *run) {
+    *(uint64_t *)count += run->count;
+    return true;
+}
+
+static void no_key_is_lost_where_two_lists_cannot_hold_the_rows(void **state) {
+    (void)state;
+    double scores[CELLS];
+    uint8_t subkeys[16];
+    draw_table(8, 0, 0.5, scores, subkeys);
+    for (size_t i = 4 * 256 + 9; i < CELLS; i++)
+        scores[i] = i % 256 ? -INFINITY : 0;
+    uint64_t count = 0;
+    visit_all(scores, count_run, &count);
+    assert_int_equal(count, (uint64_t)9 << 32);
 }
 
 static void flat_scores_end_at_the_budget(void **state) {
@@ -125,6 +146,7 @@ int main(void) {
         cmocka_unit_test(trials_find_the_key_at_every_place),
         cmocka_unit_test(the_key_comes_where_the_ranker_puts_it),
         cmocka_unit_test(every_possible_key_comes_once),
+        cmocka_unit_test(no_key_is_lost_where_two_lists_cannot_hold_the_rows),
         cmocka_unit_test(flat_scores_end_at_the_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
