@@ -22,10 +22,9 @@ void sc_right_sampler_tilt(sc_right_sampler *sampler, double delta) {
     sampler->log_mass = accumulate(sampler, delta) - (float)delta * sampler->normaliser;
 }
 
-void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, sc_right_tilt tilt) {
+void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, bool joint) {
     sampler->table = table;
-    sampler->normaliser = tilt.joint ? 0 : accumulate(sampler, 1);
-    sc_right_sampler_tilt(sampler, tilt.delta);
+    sampler->normaliser = joint ? 0 : accumulate(sampler, 1);
 }
 
 /* The first of 16 running totals, `step` apart, that passes `share` of the last. */
@@ -81,7 +80,8 @@ void sc_column_answer(const sc_column_query *query, const sc_right_table *tables
     sc_right_sampler sampler;
     for (size_t i = 0; i < query->count; i++) {
         sc_random random = {.seed = sc_seed(query->seed, query->lefts[i])};
-        sc_right_sampler_start(&sampler, &tables[i], query->tilt);
+        sc_right_sampler_start(&sampler, &tables[i], query->tilt.joint);
+        sc_right_sampler_tilt(&sampler, query->tilt.delta);
         *values++ = sampler.log_mass;
         for (size_t draw = 0; draw < query->draws[i]; draw++)
             *values++ = sc_right_score(&sampler, sc_right_draw(&sampler, &random));

@@ -48,9 +48,8 @@ typedef struct {
     float within[SC_COLUMN_BYTES][SC_BYTE_VALUES], across[SC_COLUMN_BYTES][16];
 } sc_right_sampler;
 
-/* Borrows the table. */
-void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, sc_right_tilt tilt);
-/* The same table at another delta. */
+/* Borrows the table. Tilt the sampler before drawing, as often as you like. */
+void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, bool joint);
 void sc_right_sampler_tilt(sc_right_sampler *sampler, double delta);
 uint32_t sc_right_draw(const sc_right_sampler *sampler, sc_random *random);
 double sc_right_score(const sc_right_sampler *sampler, uint32_t right);

@@ -1,0 +1,167 @@
+#include "rank/aes256.h"
+
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "rank/aes256_group.h"
+
+#include <math.h>
+
+enum { FIRST_EFFORT = 32, MOST_EFFORT = 1 << 16 }; /* effort is the most lefts of a column in one group */
+
+static const double all_keys = 0x1p256;
+/* Student's t for 31 degrees of freedom, at the 99.73% of three standard errors. */
+static const double standard_errors = 3.26;
+
+typedef struct {
+    sc_pool *pools[SC_COLUMNS];
+    double delta;
+    size_t points;
+    uint64_t seed;
+    sc_group_estimate groups[SC_POOL_GROUPS];
+} estimator;
+
+/* ln of the total weight of all keys, which is Chernoff's bound on the rank and convex in delta. */
+static double tilt(estimator *self, double delta) {
+    double total = 0;
+    self->delta = (float)delta;
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        total += sc_pool_tilt(self->pools[c], (float)delta);
+    return total;
+}
+
+typedef struct {
+    double delta, bound;
+} probe;
+
+static probe probe_at(estimator *self, double delta) {
+    return (probe){delta, tilt(self, delta)};
+}
+
+/* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key
+ * is the best or below the median the bound only levels off. */
+static void choose_delta(estimator *self) {
+    const double negligible = 0.01, near = 0.3, limit = 0x1p100;
+    probe behind = probe_at(self, 2), best = probe_at(self, 1), ahead;
+    double factor = 0.5;
+    if (behind.bound < best.bound) {
+        ahead = best, best = behind, behind = ahead;
+        factor = 2;
+    }
+    for (;; behind = best, best = ahead) {
+        ahead = probe_at(self, best.delta * factor);
+        double fall = best.bound - ahead.bound;
+        if (!(fall > 0))
+            break;
+        bool levelled = fall < negligible && fall < behind.bound - best.bound;
+        if (levelled || ahead.delta > limit || ahead.delta < 1 / limit)
+            return;
+    }
+    for (int step = 0; step < 12 && fmin(behind.bound, ahead.bound) > best.bound + near; step++) {
+        bool forwards = fabs(ahead.delta - best.delta) > fabs(behind.delta - best.delta);
+        probe *far = forwards ? &ahead : &behind, *close = forwards ? &behind : &ahead;
+        probe inner = probe_at(self, best.delta + 0.382 * (far->delta - best.delta));
+        if (inner.bound < best.bound)
+            *close = best, best = inner;
+        else
+            *far = inner;
+    }
+    tilt(self, best.delta);
+}
+
+static void count_group(void *context, size_t group, size_t worker) {
+    (void)worker;
+    estimator *self = context;
+    self->groups[group] = sc_group_count(self->pools, group, self->points, self->delta, sc_seed(self->seed, group));
+}
+
+/* The interval is symmetric in the logarithm, since the groups' estimates lean to the right. */
+static void summarise(const estimator *self, sc_rank_result *result) {
+    const double groups = SC_POOL_GROUPS, float_error = 1e-5;
+    double mean = 0, squares = 0, weight = 0, counts[SC_POOL_GROUPS];
+    result->share_above = 0;
+    for (size_t g = 0; g < SC_POOL_GROUPS; g++) {
+        mean += (counts[g] = exp(self->groups[g].log_count)) / groups;
+        weight += exp(self->groups[g].log_weight) / groups;
+        result->share_above += self->groups[g].share_above / groups;
+    }
+    for (size_t g = 0; mean > 0 && g < SC_POOL_GROUPS; g++)
+        squares += (counts[g] / mean - 1) * (counts[g] / mean - 1);
+    double margin = exp(standard_errors * sqrt(squares / (groups * (groups - 1))) + float_error);
+    /* Without a hit, other keys can still hold this much of the weight (e^-6 is 0.25%). */
+    double unseen = 6 * weight / (groups * self->points);
+    /* A rank is a multiple of a half. */
+    double rank = 1 + round(2 * mean) / 2, low = 1 + ceil(2 * mean / margin) / 2;
+    double high = 1 + floor(2 * (mean > 0 ? mean * margin : unseen)) / 2;
+    result->log2_rank = log2(fmin(rank, all_keys));
+    result->log2_low = fmin(log2(low), result->log2_rank);
+    result->log2_high = fmax(log2(fmin(high, all_keys)), result->log2_rank);
+}
+
+/* A column whose sampled lefts weigh little needs few of them. The root allows for a poor forecast. */
+static size_t lefts_for(const sc_pool *pool, size_t effort) {
+    return (size_t)SC_MAX(1, ceil(effort * sqrt(sc_pool_sampled_share(pool))));
+}
+
+static size_t most_effort(const estimator *self, size_t budget) {
+    double share = 0;
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        share = fmax(share, sc_pool_sampled_share(self->pools[c]));
+    return (size_t)fmin(MOST_EFFORT, floor(fmax(1, (double)budget / SC_POOL_GROUPS) / sqrt(share)));
+}
+
+static bool estimate(estimator *self, const sc_rank_settings *settings, bool joint, sc_rank_result *result,
+                     sc_error *err) {
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        sc_pool_start(self->pools[c], joint);
+    choose_delta(self);
+    *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
+    size_t most = most_effort(self, settings->samples ? settings->samples : SC_AES256_SAMPLES);
+    for (size_t effort = SC_MIN(FIRST_EFFORT, most);;) {
+        for (size_t c = 0; c < SC_COLUMNS; c++) {
+            size_t lefts = lefts_for(self->pools[c], effort);
+            result->samples = SC_MAX(result->samples, lefts * SC_POOL_GROUPS);
+            if (!sc_pool_grow(self->pools[c], lefts, sc_seed(settings->seed, c), err))
+                return false;
+        }
+        self->points = SC_MAX(SC_MIN(8 * effort, 1024), 2 * effort);
+        self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
+        sc_parallel_for(SC_POOL_GROUPS, count_group, self);
+        summarise(self, result);
+        double width = result->log2_high - result->log2_low, too_wide = width / settings->bits;
+        result->converged = width <= settings->bits;
+        if (result->converged || effort == most)
+            break;
+        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.5, fmin(1.15 * too_wide * too_wide, 8))));
+    }
+    if (result->log2_low > 255)
+        result->flag = SC_KEY_BELOW_MEDIAN;
+    return true;
+}
+
+static void rank_bytes(const estimator *self, const double *round_one, const uint8_t *key, double *ranks) {
+    for (size_t b = 0; b < SC_AES_BLOCK; b++) {
+        const sc_right_table *table = sc_pool_own_table(self->pools[b / SC_COLUMN_BYTES]);
+        double row[SC_BYTE_VALUES];
+        for (size_t v = 0; v < SC_BYTE_VALUES; v++)
+            row[v] = table->bytes[b % SC_COLUMN_BYTES][v];
+        ranks[b] = sc_rank_in_row(round_one + b * SC_BYTE_VALUES, SC_BYTE_VALUES, key[b]);
+        ranks[SC_AES_BLOCK + b] = sc_rank_in_row(row, SC_BYTE_VALUES, key[SC_AES_BLOCK + b]);
+    }
+}
+
+bool sc_rank_aes256(const sc_aes256_attack *attack, const uint8_t key[2 * SC_AES_BLOCK],
+                    const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks, sc_error *err) {
+    estimator self = {0};
+    bool ok = true;
+    for (size_t c = 0; ok && c < SC_COLUMNS; c++) {
+        self.pools[c] = sc_pool_new(attack, key, c, err);
+        ok = self.pools[c];
+    }
+    ok = ok && estimate(&self, settings, false, &ranks->paper, err) &&
+         (!with_joint || estimate(&self, settings, true, &ranks->joint, err));
+    if (ok)
+        rank_bytes(&self, attack->round_one, key, ranks->byte_ranks);
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        sc_pool_free(self.pools[c]);
+    return ok;
+}

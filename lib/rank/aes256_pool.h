@@ -1,0 +1,39 @@
+/* What is known of one column's 2^64 values, weighted by e^(delta * score), with scores counted from the
+ * key's own. The best lefts and the key's own are strata with exact weights: they weigh much, and chance
+ * would draw them unevenly. The other lefts are sampled, in independent groups. */
+#ifndef SC_RANK_AES256_POOL_H
+#define SC_RANK_AES256_POOL_H
+
+#include "rank/aes256.h"
+
+enum { SC_POOL_GROUPS = 32 };
+
+typedef struct sc_pool sc_pool;
+
+/* Asks for the tables of the strata. Borrows the attack. The caller owns the result. */
+sc_pool *sc_pool_new(const sc_aes256_attack *attack, const uint8_t *key, size_t column, sc_error *err);
+void sc_pool_free(sc_pool *pool); /* accepts NULL */
+
+/* Round 2 under the key's own left; borrowed. */
+const sc_right_table *sc_pool_own_table(const sc_pool *pool);
+
+/* Chooses the kind of score, then the weights. Both forget the samples. The second forecasts ln of the total
+ * weight, taking round 2 under the sampled lefts to look as it does under the listed wrong ones. */
+void sc_pool_start(sc_pool *pool, bool joint);
+double sc_pool_tilt(sc_pool *pool, float delta);
+/* The part of that forecast which falls to the sampled lefts: 0 to 1. */
+double sc_pool_sampled_share(const sc_pool *pool);
+
+/* Samples until each group has that many lefts. */
+bool sc_pool_grow(sc_pool *pool, size_t per_group, uint64_t seed, sc_error *err);
+
+typedef struct {
+    double score;
+    bool own; /* it is the key's own value, and not just tied with it */
+} sc_pool_point;
+
+/* Draws `count` values by their weights in one group, in no random order, and returns ln of the group's
+ * estimate of the total weight. Safe from any thread. */
+double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_pool_point *points, size_t count);
+
+#endif
