@@ -1,0 +1,265 @@
+#include "stages/ranker/curves.h"
+
+#include "attack/ladder.h"
+#include "attack/repeats.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "proto/attack.pb-c.h"
+
+#include <string.h>
+
+enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, MOST_RUNGS = 128, RUNS_IN_A_CALL = 64 };
+
+const sc_option sc_curves_table[] = {
+    {SC_OPT_SIZE(sc_curves_options, orders), .max = 10000, .preset = "20",
+     .help = "Random orders of the attack traces that guessing entropy and success rates are averaged over."},
+    {SC_OPT_SIZE(sc_curves_options, groups), .max = 200, .preset = "10",
+     .help = "The most disjoint groups of attack traces to rank at each size."},
+    {SC_OPT_SIZE(sc_curves_options, group_size), .min = 1, .unit = "traces",
+     .help = "The size of the groups that are summarised; without it, the largest with a full set of groups."},
+    {SC_OPT_SIZE(sc_curves_options, traces), .min = 1, .unit = "traces",
+     .help = "Where the curves end; without it, a little after the key is found."},
+    {0},
+};
+
+typedef struct {
+    sc_stage *stage;
+    const sc_node *source;
+    const Sc__Scores *scores;
+    const sc_curves_options *options;
+    uint8_t key[MOST_SUBKEYS]; /* by row */
+    size_t horizon;            /* the most traces that a rank is of */
+} study;
+
+static json_t *json_size(size_t value) {
+    return json_integer((json_int_t)value);
+}
+
+/* Two rungs after the one from which the final model keeps the key on top. */
+static size_t natural_horizon(const json_t *curve, size_t traces) {
+    for (size_t i = json_array_size(curve) - 1; i-- > 0;) {
+        const json_t *point = json_array_get(curve, i);
+        size_t fewer = (size_t)json_integer_value(json_object_get(point, "attack_traces"));
+        if (fewer >= traces || json_number_value(json_object_get(point, "log2_rank")) > 0)
+            break;
+        traces = fewer;
+    }
+    return sc_attack_rung(sc_attack_rung(traces));
+}
+
+/* 1, 2, 3, 5, ... up to `last`, and `last` itself. */
+static size_t list_rungs(size_t last, size_t rungs[MOST_RUNGS]) {
+    size_t count = 0;
+    for (size_t rung = 1; rung < last; rung = sc_attack_rung(rung))
+        rungs[count++] = rung;
+    rungs[count] = last;
+    return count + 1;
+}
+
+/* The evidence of the runs between `count` + 1 bounds. The caller frees it, even on failure. */
+static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_trace_runs *runs, double **evidence,
+                       sc_error *err) {
+    *runs = (sc_trace_runs){.runs = count, .subkeys = self->scores->n_sboxes, .key = self->key};
+    Sc__EvidenceRequest request = SC__EVIDENCE_REQUEST__INIT;
+    request.source = (char *)self->source->name;
+    request.model_version = self->scores->model_version;
+    for (size_t first = 0; first < count; first += RUNS_IN_A_CALL) {
+        size_t asked = SC_MIN(RUNS_IN_A_CALL, count - first);
+        request.bounds = bounds + first;
+        request.n_bounds = asked + 1;
+        SC_MESSAGE Sc__EvidenceReply *reply = sc_stage_call(self->stage, sc_stage_node(self->stage)->inputs[0], 0,
+                                                            "evidence", &request, &sc__evidence_reply__descriptor, err);
+        if (!reply)
+            return false;
+        if (first == 0)
+            runs->correlation = reply->correlation;
+        size_t run_size = runs->subkeys * sc_evidence_width(runs->correlation);
+        if (reply->evidence.len != asked * run_size * sizeof(double))
+            return sc_fail(err, "the attacker's evidence is malformed");
+        if (first == 0)
+            runs->evidence = *evidence = SC_NEW_ALIGNED(double, count *run_size);
+        memcpy(*evidence + first * run_size, reply->evidence.data, reply->evidence.len);
+    }
+    return true;
+}
+
+typedef struct {
+    FILE *out;
+    char *text;
+    size_t size;
+} csv_file;
+
+static void start_csv(csv_file *csv, const char *heading) {
+    csv->out = open_memstream(&csv->text, &csv->size);
+    fputs(heading, csv->out);
+}
+
+static void store_csv(const study *self, csv_file *csv, const char *kind) {
+    fclose(csv->out);
+    SC_SCOPED char *name = sc_format("%s.%s.csv", self->source->name, kind);
+    sc_stage_file(self->stage, name, (sc_bytes){(uint8_t *)csv->text, csv->size});
+}
+
+static void append(json_t *object, const char *member, json_t *value) {
+    if (!json_object_get(object, member))
+        json_object_set_new(object, member, json_array());
+    json_array_append_new(json_object_get(object, member), value);
+}
+
+/* One rung of every order: the first order's values are given, and the next lie `rungs` further on. */
+static void report_rung(const study *self, size_t traces, const double *log2_ranks, const double *subkey_ranks,
+                        size_t rungs, json_t *report, FILE *csv) {
+    size_t orders = self->options->orders, subkeys = self->scores->n_sboxes;
+    sc_rank_spread whole = sc_repeat_spread(log2_ranks, orders, rungs);
+    append(report, "attack_traces", json_size(traces));
+    append(report, "mean_log2_rank", json_real(whole.mean));
+    append(report, "success_rate", json_real(whole.success_rate));
+    fprintf(csv, "\n%zu,%.3f,%g", traces, whole.mean, whole.success_rate);
+    json_t *ranks = json_array(), *rates = json_array();
+    for (size_t j = 0; j < subkeys; j++) {
+        double sum = 0, successes = 0;
+        for (size_t order = 0; order < orders; order++) {
+            sum += subkey_ranks[order * rungs * subkeys + j];
+            successes += subkey_ranks[order * rungs * subkeys + j] == 1;
+        }
+        json_array_append_new(ranks, json_real(sum / orders));
+        json_array_append_new(rates, json_real(successes / orders));
+        fprintf(csv, ",%g,%g", sum / orders, successes / orders);
+    }
+    append(report, "subkey_ranks", ranks);
+    append(report, "subkey_success_rates", rates);
+}
+
+/* Long curves shuffle short runs of traces, not single ones, so their cost does not grow. */
+static bool guessing_entropy(const study *self, sc_error *err) {
+    size_t orders = self->options->orders, subkeys = self->scores->n_sboxes, rungs[MOST_RUNGS];
+    size_t unit = sc_attack_rung((self->horizon - 1) / (MOST_RUNS / 2));
+    size_t count = SC_MIN(self->scores->attack_traces / unit, MOST_RUNS);
+    size_t rung_count = list_rungs(self->horizon / unit, rungs);
+    uint64_t bounds[MOST_RUNS + 1];
+    for (size_t i = 0; i <= count; i++)
+        bounds[i] = i * unit;
+    SC_SCOPED double *evidence = NULL, *log2_ranks = SC_NEW(double, orders *rung_count *(1 + subkeys));
+    double *subkey_ranks = log2_ranks + orders * rung_count;
+    sc_trace_runs runs;
+    if (!fetch_runs(self, bounds, count, &runs, &evidence, err) ||
+        !sc_repeat_orders(&runs, orders, rungs, rung_count, sc_stage_seed(self->stage, self->source->name),
+                          log2_ranks, subkey_ranks, err))
+        return false;
+
+    json_t *report = json_pack("{so so}", "orders", json_size(orders), "traces", json_size(count * unit));
+    csv_file csv;
+    start_csv(&csv, "attack_traces,mean_log2_rank,success_rate");
+    for (size_t j = 0; j < subkeys; j++) {
+        append(report, "subkeys", json_size(self->scores->sboxes[j]));
+        fprintf(csv.out, ",rank_%u,success_rate_%u", self->scores->sboxes[j], self->scores->sboxes[j]);
+    }
+    for (size_t r = 0; r < rung_count; r++)
+        report_rung(self, rungs[r] * unit, log2_ranks + r, subkey_ranks + r * subkeys, rung_count, report, csv.out);
+    fputc('\n', csv.out);
+    store_csv(self, &csv, "guessing_entropy");
+    sc_attack_report(self->stage, self->source, "guessing_entropy", report);
+    return true;
+}
+
+static size_t groups_of(const study *self, size_t size) {
+    return SC_MIN(self->scores->attack_traces / size, self->options->groups);
+}
+
+static int ascending(const void *a, const void *b) {
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* Sorts, drops repeats, and returns how many are left. */
+static size_t sort_distinct(uint64_t *values, size_t count) {
+    size_t kept = 0;
+    qsort(values, count, sizeof *values, ascending);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || values[i] != values[kept - 1])
+            values[kept++] = values[i];
+    return kept;
+}
+
+/* Group g of size s is traces [g s, g s + s). One pass gives them all, cut at every group's ends. */
+static bool rank_groups(const study *self, const uint64_t *sizes, size_t size_count, double *log2_ranks,
+                        sc_error *err) {
+    size_t most = size_count * self->options->groups, bound_count = 1, count = 0;
+    SC_SCOPED uint64_t *bounds = SC_NEW(uint64_t, most + 1);
+    SC_SCOPED sc_range *groups = SC_NEW(sc_range, most);
+    for (size_t s = 0; s < size_count; s++)
+        for (size_t g = 1; g <= groups_of(self, sizes[s]); g++)
+            bounds[bound_count++] = g * sizes[s];
+    bound_count = sort_distinct(bounds, bound_count);
+    for (size_t s = 0; s < size_count; s++)
+        for (size_t g = 1, at = 0; g <= groups_of(self, sizes[s]); g++) {
+            groups[count].first = at;
+            while (bounds[at] < g * sizes[s])
+                at++;
+            groups[count++].end = at;
+        }
+    SC_SCOPED double *evidence = NULL;
+    sc_trace_runs runs;
+    return fetch_runs(self, bounds, bound_count - 1, &runs, &evidence, err) &&
+           sc_repeat_groups(&runs, groups, count, sc_stage_seed(self->stage, self->source->name), log2_ranks, err);
+}
+
+static json_t *spread_json(size_t size, const double *log2_ranks, size_t count, FILE *csv) {
+    sc_rank_spread spread = sc_repeat_spread(log2_ranks, count, 1);
+    const double *q = spread.quantiles;
+    json_t *report = json_pack("{so so sf sf s{sf sf sf sf sf}}", "size", json_size(size), "count", json_size(count),
+                               "mean_log2_rank", spread.mean, "success_rate", spread.success_rate, "quantiles",
+                               "min", q[0], "q25", q[1], "median", q[2], "q75", q[3], "max", q[4]);
+    for (size_t g = 0; g < count; g++) {
+        append(report, "log2_ranks", json_real(log2_ranks[g]));
+        fprintf(csv, "%zu,%zu,%.3f\n", size, g, log2_ranks[g]);
+    }
+    return report;
+}
+
+static bool group_spread(const study *self, sc_error *err) {
+    size_t chosen = self->options->group_size, size_count = 0;
+    uint64_t sizes[MOST_RUNGS + 1];
+    if (chosen > self->scores->attack_traces) {
+        sc_stage_note(self->stage, "'%s' has too few traces for one group of %s.", self->source->name,
+                      SC_GROUPED(chosen));
+        return true;
+    }
+    for (size_t size = 1; size <= SC_MIN(self->horizon, self->scores->attack_traces / 2); size = sc_attack_rung(size)) {
+        sizes[size_count++] = size;
+        if (!self->options->group_size && groups_of(self, size) == groups_of(self, 1))
+            chosen = size;
+    }
+    sizes[size_count] = SC_MAX(chosen, 1);
+    size_count = sort_distinct(sizes, size_count + 1);
+    SC_SCOPED double *log2_ranks = SC_NEW(double, size_count * self->options->groups);
+    if (!rank_groups(self, sizes, size_count, log2_ranks, err))
+        return false;
+
+    json_t *report = json_object();
+    csv_file csv;
+    start_csv(&csv, "attack_traces,group,log2_rank\n");
+    const double *next = log2_ranks;
+    for (size_t s = 0; s < size_count; next += groups_of(self, sizes[s++])) {
+        json_t *spread = spread_json(sizes[s], next, groups_of(self, sizes[s]), csv.out);
+        if (sizes[s] <= SC_MAX(chosen, 1))
+            json_object_update(report, spread);
+        append(report, "curve", spread);
+    }
+    store_csv(self, &csv, "groups");
+    sc_attack_report(self->stage, self->source, "groups", report);
+    return true;
+}
+
+bool sc_ranker_curves(sc_stage *stage, const sc_node *source, const Sc__Scores *scores, const json_t *curve,
+                      const uint8_t *key, const sc_curves_options *options, sc_error *err) {
+    bool wanted = json_array_size(curve) > 1 || options->traces || options->group_size;
+    if (!wanted || scores->n_sboxes > MOST_SUBKEYS || !scores->attack_traces)
+        return true;
+    size_t horizon = options->traces ? options->traces : natural_horizon(curve, scores->attack_traces);
+    study self = {stage, source, scores, options, .horizon = SC_MIN(horizon, scores->attack_traces)};
+    for (size_t j = 0; j < scores->n_sboxes; j++)
+        self.key[j] = key[scores->sboxes[j]];
+    return (!options->orders || guessing_entropy(&self, err)) && (!options->groups || group_spread(&self, err));
+}
