@@ -15,15 +15,18 @@ static void check(sc_node *node, sc_problems *problems) {
     size_t models = 0;
     for (size_t i = 0; i < node->input_count; i++)
         models += node->inputs[i]->produces == SC_MODELS;
-    const sc_node *windows = sc_node_input(node, SC_WINDOWS), *likelihoods = sc_node_input(node, SC_LIKELIHOODS);
+    const sc_node *windows = sc_node_input(node, SC_WINDOWS),
+                  *likelihoods = sc_node_input(node, SC_LIKELIHOODS);
     if (likelihoods && (windows || models))
-        sc_node_problem(node, problems, "inputs",
-                        "the likelihoods of '%s' need no pooler or profiler; give them an attacker of their own",
-                        likelihoods->name);
+        sc_node_problem(
+            node, problems, "inputs",
+            "the likelihoods of '%s' need no pooler or profiler; give them an attacker of their own",
+            likelihoods->name);
     else if (!likelihoods && !windows)
         sc_node_problem(node, problems, "inputs", "there is nothing to attack; add a pooler to its inputs");
     else if (windows && models == 0)
-        sc_node_problem(node, problems, "inputs", "there is no model to attack with; add a profiler to its inputs");
+        sc_node_problem(node, problems, "inputs",
+                        "there is no model to attack with; add a profiler to its inputs");
     else if (models > 1)
         sc_node_problem(node, problems, "inputs", "it takes one profiler; give each an attacker of its own");
 }

@@ -3,7 +3,9 @@
 #include "base/random.h"
 #include "stages/common/rank_json.h"
 #include "stages/common/scores.h"
+#include "stages/ranker/aes256.h"
 #include "stages/ranker/curve.h"
+#include "stages/ranker/curves.h"
 #include "stages/ranker/search.h"
 
 #include <math.h>
@@ -15,6 +17,8 @@ typedef struct {
     size_t samples;
     bool bootstrap;
     const char *callback;
+    bool joint;
+    sc_curves_options curves;
 } ranker_options;
 
 static const char *const methods[] = {"auto", "mc", "histogram", NULL};
@@ -37,13 +41,23 @@ static const sc_option ranker_table[] = {
          "For an unknown AES-128 key, try up to 2^enumerate keys against a plaintext and its ciphertext."},
     {SC_OPT_TEXT(ranker_options, callback),
      .help = "The attacker to call back for round 2. AES-256 needs it, and no other cipher takes it."},
+    {SC_OPT_BOOL(ranker_options, joint), .preset = "true",
+     .help = "With AES-256, also rank by the joint likelihood of both rounds, and judge by the lower rank."},
+    {SC_OPT_GROUP(ranker_options, curves, sc_curves_table), .preset = "{}",
+     .help =
+         "Guessing entropy, success rates and the spread over groups of traces, from an attacker's scores "
+         "of up to 64 key bytes. With AES-256 they cover round 1."},
     {0},
 };
+
+static bool is_attacker(const sc_node *node) {
+    return strcmp(node->def->name, "attacker") == 0;
+}
 
 static void check_callback(sc_node *node, const sc_node *input, sc_problems *problems) {
     const char *callback = ((const ranker_options *)node->options)->callback;
     bool aes256 = node->pipeline->target.cipher == SC_AES256;
-    bool loops = aes256 && strcmp(input->def->name, "attacker") == 0;
+    bool loops = aes256 && is_attacker(input);
     if (!callback && loops)
         sc_node_problem(node, problems, NULL,
                         "AES-256 attacks round 2 under each guess of round 1; add 'callback: %s'",
@@ -136,6 +150,30 @@ static bool rank_rows(const track *self, const Sc__Scores *scores, const sc_rank
     return true;
 }
 
+static bool rank_aes256(sc_stage *stage, const track *self, const sc_record *record,
+                        sc_rank_settings settings, ranking *out, sc_error *err) {
+    const ranker_options *options = sc_stage_options(stage);
+    sc_aes256_ranks ranks;
+    if (!record->last || !sc_node_given(sc_stage_node(stage), "samples"))
+        settings.samples = SC_MIN(settings.samples, sc_ranker_aes256_budget(record->message, record->last));
+    if (!sc_ranker_aes256(stage, self->source, record->message, self->key.data, &settings, options->joint,
+                          &ranks, err))
+        return false;
+    out->rank = ranks.paper;
+    out->point = sc_rank_json(&ranks.paper);
+    if (options->joint)
+        json_object_set_new(out->point, "joint", sc_rank_json(&ranks.joint));
+    if (options->joint && record->last && !ranks.joint.converged)
+        sc_stage_note(stage,
+                      "For '%s', the budget ran out with the joint rank's interval %.3g bits wide, not %g.",
+                      self->source->name, ranks.joint.log2_high - ranks.joint.log2_low, options->bits);
+    json_t *byte_ranks = json_array();
+    for (size_t j = 0; j < SC_COUNT(ranks.byte_ranks); j++)
+        json_array_append_new(byte_ranks, json_real(ranks.byte_ranks[j]));
+    out->details = json_pack("{so}", "byte_ranks", byte_ranks);
+    return true;
+}
+
 static bool estimate(sc_stage *stage, const track *self, const sc_record *record, ranking *out,
                      sc_error *err) {
     const ranker_options *options = sc_stage_options(stage);
@@ -143,7 +181,8 @@ static bool estimate(sc_stage *stage, const track *self, const sc_record *record
     sc_rank_settings settings = {options->method, options->bits, options->samples,
                                  sc_seed(sc_stage_seed(stage, self->source->name), record->index),
                                  .bootstrap = options->bootstrap && record->last};
-    if (!rank_rows(self, scores, &settings, out, err))
+    if (scores->round_two ? !rank_aes256(stage, self, record, settings, out, err)
+                          : !rank_rows(self, scores, &settings, out, err))
         return false;
     json_object_update_new(out->point,
                            json_pack("{sI sI}", "profiling_traces", (json_int_t)scores->profiling_traces,
@@ -200,7 +239,9 @@ static bool take_record(sc_stage *stage, track *self, const sc_record *record, b
     show_latest(stage, self, record, result.details);
     if (record->last)
         finish(stage, self, &result);
-    return true;
+    return !record->last || !is_attacker(sc_stage_node(stage)->inputs[0]) ||
+           sc_ranker_curves(stage, self->source, record->message, self->curve, self->key.data,
+                            &options->curves, err);
 }
 
 /* Takes the source's next record, or failing that its newest provisional one, if either is there. */

@@ -78,14 +78,15 @@ static bool repeat(repetition job, size_t count, sc_job *each, sc_error *err) {
 
 bool sc_repeat_orders(const sc_trace_runs *runs, size_t orders, const size_t *rungs, size_t rung_count,
                       uint64_t seed, double *log2_ranks, double *subkey_ranks, sc_error *err) {
-    repetition job = {runs, rungs, rung_count, .seed = seed, .log2_ranks = log2_ranks, .subkey_ranks = subkey_ranks};
+    repetition job = {
+        runs, rungs, rung_count, .seed = seed, .log2_ranks = log2_ranks, .subkey_ranks = subkey_ranks};
     return repeat(job, orders, follow_order, err);
 }
 
 bool sc_repeat_groups(const sc_trace_runs *runs, const sc_range *groups, size_t count, uint64_t seed,
                       double *log2_ranks, sc_error *err) {
-    return repeat((repetition){runs, .groups = groups, .seed = seed, .log2_ranks = log2_ranks}, count, rank_group,
-                  err);
+    return repeat((repetition){runs, .groups = groups, .seed = seed, .log2_ranks = log2_ranks}, count,
+                  rank_group, err);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -105,7 +106,8 @@ sc_rank_spread sc_repeat_spread(const double *log2_ranks, size_t count, size_t s
     qsort(sorted, count, sizeof *sorted, ascending);
     for (size_t q = 0; q < SC_COUNT(spread.quantiles); q++) {
         size_t below = q * (count - 1) / 4, quarters = q * (count - 1) % 4;
-        spread.quantiles[q] = sorted[below] + (quarters ? (sorted[below + 1] - sorted[below]) * quarters / 4 : 0);
+        spread.quantiles[q] =
+            sorted[below] + (quarters ? (sorted[below + 1] - sorted[below]) * quarters / 4 : 0);
     }
     return spread;
 }

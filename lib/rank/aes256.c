@@ -71,7 +71,8 @@ static void choose_delta(estimator *self) {
 static void count_group(void *context, size_t group, size_t worker) {
     (void)worker;
     estimator *self = context;
-    self->groups[group] = sc_group_count(self->pools, group, self->points, self->delta, sc_seed(self->seed, group));
+    self->groups[group] =
+        sc_group_count(self->pools, group, self->points, self->delta, sc_seed(self->seed, group));
 }
 
 /* The interval is symmetric in the logarithm, since the groups' estimates lean to the right. */
@@ -133,7 +134,7 @@ static bool estimate(estimator *self, const sc_rank_settings *settings, bool joi
             break;
         effort = (size_t)fmin((double)most, ceil(effort * fmax(1.5, fmin(1.15 * too_wide * too_wide, 8))));
     }
-    if (result->log2_low > 255)
+    if (result->log2_low > log2(0.999 * all_keys))
         result->flag = SC_KEY_BELOW_MEDIAN;
     return true;
 }
@@ -150,7 +151,8 @@ static void rank_bytes(const estimator *self, const double *round_one, const uin
 }
 
 bool sc_rank_aes256(const sc_aes256_attack *attack, const uint8_t key[2 * SC_AES_BLOCK],
-                    const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks, sc_error *err) {
+                    const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks,
+                    sc_error *err) {
     estimator self = {0};
     bool ok = true;
     for (size_t c = 0; ok && c < SC_COLUMNS; c++) {

@@ -49,8 +49,10 @@ typedef struct {
     double better, tied;
 } pair_counts;
 
-/* Both are ascending. As a rises, more of the highest b join; their weights are kept relative to the lowest. */
-static pair_counts count_pairs(const double *a, const double *b, size_t count, double delta, double tolerance) {
+/* Both are ascending. As a rises, more of the highest b join; their weights are kept relative to the lowest.
+ */
+static pair_counts count_pairs(const double *a, const double *b, size_t count, double delta,
+                               double tolerance) {
     pair_counts counts = {0};
     double joined = 0;
     for (size_t i = 0, above = count, level = count; i < count; i++) {
@@ -76,5 +78,6 @@ sc_group_estimate sc_group_count(sc_pool *const pools[SC_COLUMNS], size_t group,
     free(b.scores);
     double keys = (double)points * points, log_weight = a.log_weight + b.log_weight;
     double others = counts.weight + (counts.tied - (double)a.own * b.own) / 2;
-    return (sc_group_estimate){log_weight, log_weight + log(others / keys), (counts.better + counts.tied / 2) / keys};
+    return (sc_group_estimate){log_weight, log_weight + log(others / keys),
+                               (counts.better + counts.tied / 2) / keys};
 }

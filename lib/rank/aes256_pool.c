@@ -113,7 +113,8 @@ double sc_pool_tilt(sc_pool *pool, float delta) {
     for (size_t s = 0; s < pool->strata; s++) {
         sc_right_sampler_tilt(&pool->samplers[s], delta);
         logs[s] = pool->log_weights[s] =
-            delta * (sc_lefts_score(pool->lefts, pool->listed[s]) - pool->own_score) + pool->samplers[s].log_mass;
+            delta * (sc_lefts_score(pool->lefts, pool->listed[s]) - pool->own_score) +
+            pool->samplers[s].log_mass;
     }
     pool->log_unlisted = sc_lefts_tilt(pool->lefts, delta) - delta * pool->own_score;
     logs[pool->strata] = pool->log_unlisted + typical_log_mass(pool);
@@ -139,9 +140,8 @@ static bool ask_about(sc_pool *pool, const int64_t *drawn, size_t count, uint64_
     for (size_t l = 0; l < query.count; l++) {
         double log_mass = *next++, left = sc_lefts_score(pool->lefts, lefts[l]);
         for (size_t draw = 0; draw < draws[l]; draw++)
-            pool->samples[pool->sample_count + *drawn++ % (1 << INDEX_BITS)] =
-                (sample){lefts[l] == pool->listed[pool->own] ? -INFINITY : log_mass,
-                         left + *next++ - pool->own_score};
+            pool->samples[pool->sample_count + *drawn++ % (1 << INDEX_BITS)] = (sample){
+                lefts[l] == pool->listed[pool->own] ? -INFINITY : log_mass, left + *next++ - pool->own_score};
     }
     pool->sample_count += count;
     return true;
@@ -171,7 +171,8 @@ static sc_pool_point draw_in_stratum(const sc_pool *pool, size_t s, sc_random *r
     return (sc_pool_point){score - pool->own_score, s == pool->own && right == pool->own_right};
 }
 
-double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_pool_point *points, size_t count) {
+double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_pool_point *points,
+                    size_t count) {
     size_t samples = pool->sample_count / SC_POOL_GROUPS, entries = pool->strata + samples;
     SC_SCOPED double *shares = SC_NEW_ALIGNED(double, entries);
     double log_each = samples ? pool->log_unlisted - log((double)samples) : 0;
@@ -188,9 +189,10 @@ double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_poo
     for (size_t p = 0, e = 0; p < count; p++) {
         while (reached * count <= p + start && e + 1 < entries)
             reached += shares[++e];
-        points[p] = e < pool->strata
-                        ? draw_in_stratum(pool, e, random)
-                        : (sc_pool_point){pool->samples[(e - pool->strata) * SC_POOL_GROUPS + group].score, false};
+        points[p] =
+            e < pool->strata
+                ? draw_in_stratum(pool, e, random)
+                : (sc_pool_point){pool->samples[(e - pool->strata) * SC_POOL_GROUPS + group].score, false};
     }
     return log_total;
 }

@@ -34,6 +34,7 @@ typedef struct {
 
 /* Draws `count` values by their weights in one group, in no random order, and returns ln of the group's
  * estimate of the total weight. Safe from any thread. */
-double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_pool_point *points, size_t count);
+double sc_pool_draw(const sc_pool *pool, size_t group, sc_random *random, sc_pool_point *points,
+                    size_t count);
 
 #endif

@@ -62,7 +62,8 @@ bool sc_victim_open(sc_victim *victim, sc_error *err);
 
 /* Replaces *models by the record that `query` asks for, of which `index`, `newest` and `seconds` count.
  * Leaves them as they are if it is not there yet. They start as {0}. */
-bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_models *models, sc_error *err);
+bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_models *models,
+                      sc_error *err);
 void sc_attack_models_clear(sc_attack_models *models);
 
 /* The subkeys that have a row in the source's scores. With round 2, those without a window have one too. */

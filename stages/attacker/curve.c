@@ -74,7 +74,8 @@ static bool show_provisional(void *context, sc_error *err) {
         return true;
     size_t wanted = self->models.windows ? self->models.version + 1 : 0;
     if (!self->models.last &&
-        !sc_victim_models(self->victim, (sc_record_query){.index = wanted, .newest = true}, &self->models, err))
+        !sc_victim_models(self->victim, (sc_record_query){.index = wanted, .newest = true}, &self->models,
+                          err))
         return false;
     if (!self->models.windows)
         return true;

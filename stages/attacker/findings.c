@@ -48,7 +48,8 @@ static void note_silent(const sc_victim *victim, const Sc__Scores *scores) {
     size_t used = 0;
     for (size_t i = 0; i < SC_MIN(scores->n_silent, MOST_NAMED); i++)
         used += (size_t)snprintf(list + used, sizeof list - used, "%s%u", i ? ", " : "", scores->silent[i]);
-    sc_stage_note(victim->stage, "The traces of '%s' say nothing about key byte%s %s%s, which count%s as unknown.",
+    sc_stage_note(victim->stage,
+                  "The traces of '%s' say nothing about key byte%s %s%s, which count%s as unknown.",
                   victim->source->name, scores->n_silent > 1 ? "s" : "", list,
                   scores->n_silent > MOST_NAMED ? ", ..." : "", scores->n_silent > 1 ? "" : "s");
 }
@@ -61,14 +62,16 @@ static void report_floored(const sc_victim *victim) {
             floored += ledger->tallies[i].count;
     sc_attack_report(victim->stage, victim->source, "floored", json_integer((json_int_t)floored));
     if (floored)
-        sc_stage_note(victim->stage,
-                      "%s of the likelihoods of '%s' had underflowed to 0. They were floored, so that one trace "
-                      "cannot rule the key out; a log-softmax avoids this.",
-                      SC_GROUPED(floored), victim->source->name);
+        sc_stage_note(
+            victim->stage,
+            "%s of the likelihoods of '%s' had underflowed to 0. They were floored, so that one trace "
+            "cannot rule the key out; a log-softmax avoids this.",
+            SC_GROUPED(floored), victim->source->name);
 }
 
 void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores) {
-    sc_attack_report(victim->stage, victim->source, "traces", json_integer((json_int_t)scores->attack_traces));
+    sc_attack_report(victim->stage, victim->source, "traces",
+                     json_integer((json_int_t)scores->attack_traces));
     if (victim->likelihoods)
         report_floored(victim);
     if (scores->n_silent)

@@ -144,8 +144,8 @@ static bool serve_evidence(sc_stage *stage, const void *message, sc_reply *reply
         return false;
     sc_scorer *scorer = sc_scorer_new(&victim->layout, victim->outer_windows);
     pthread_mutex_lock(&victim->serving);
-    bool ok =
-        prepare_models(victim, request->model_version, err) && answer_runs(victim, scorer, request, reply, err);
+    bool ok = prepare_models(victim, request->model_version, err) &&
+              answer_runs(victim, scorer, request, reply, err);
     pthread_mutex_unlock(&victim->serving);
     sc_scorer_free(scorer);
     return ok;

@@ -71,9 +71,9 @@ static bool chain_checksum(void *context, sc_attack_rows rows, sc_error *err) {
 static bool intact(sc_window_store *store, const contents *saved) {
     contents found = {0};
     sc_error ignored;
-    return saved->format == FORMAT &&
-           (store->fd < 0 || (scan_file(store, (sc_range){0, saved->traces}, chain_checksum, &found, &ignored) &&
-                              found.checksum == saved->checksum));
+    return saved->format == FORMAT && (store->fd < 0 || (scan_file(store, (sc_range){0, saved->traces},
+                                                                   chain_checksum, &found, &ignored) &&
+                                                         found.checksum == saved->checksum));
 }
 
 static bool restore(sc_window_store *store, sc_error *err) {
@@ -142,9 +142,10 @@ static bool append(sc_window_store *store, const sc_batch *batch, sc_error *err)
 
 static sc_reader *read_from(const sc_window_store *store, size_t position) {
     const sc_stream *stream = store->victim->stream;
-    return sc_reader_new(
-        store->victim->stage,
-        &(sc_read){.stream = stream, .windows = true, .positions = {position, SIZE_MAX}, .eager = stream->live});
+    return sc_reader_new(store->victim->stage, &(sc_read){.stream = stream,
+                                                          .windows = true,
+                                                          .positions = {position, SIZE_MAX},
+                                                          .eager = stream->live});
 }
 
 static const sc_batch *read_again(const sc_window_store *store, sc_reader *reader, sc_error *err) {
@@ -213,7 +214,8 @@ static bool account(sc_window_store *store, const sc_batch *batch, sc_error *err
     sc_attacker *attacker = sc_stage_data(stage);
     pthread_mutex_lock(&attacker->state);
     sc_stage_consume(stage, store->victim->source, &batch->ledger);
-    bool ok = !batch->samples.rows || !sc_stage_commit_due(stage) || (save(store, err) && sc_stage_commit(stage, err));
+    bool ok = !batch->samples.rows || !sc_stage_commit_due(stage) ||
+              (save(store, err) && sc_stage_commit(stage, err));
     pthread_mutex_unlock(&attacker->state);
     return ok;
 }

@@ -33,8 +33,9 @@ static void pick_windows(sc_victim *victim, const sc_windows *windows) {
 static bool can_be_attacked(const sc_stream *stream, sc_target target, size_t key_bytes, sc_error *err) {
     sc_field_id text = sc_target_text_field(target);
     if (text != SC_FIELD_COUNT && stream->field_widths[text] < SC_AES_BLOCK)
-        return sc_refuse(err, "the target needs 16 bytes of %s for each trace, and %s has %zu; give them with '%s'",
-                         sc_field_names[text], stream->origin, stream->field_widths[text], sc_field_names[text]);
+        return sc_refuse(
+            err, "the target needs 16 bytes of %s for each trace, and %s has %zu; give them with '%s'",
+            sc_field_names[text], stream->origin, stream->field_widths[text], sc_field_names[text]);
     for (size_t w = 0; w < stream->windows.count; w++)
         if (stream->windows.sboxes[w] < (target.cipher == SC_AES256 ? SC_AES_BLOCK : key_bytes))
             return true;
@@ -76,7 +77,8 @@ void sc_attack_models_clear(sc_attack_models *models) {
     *models = (sc_attack_models){0};
 }
 
-bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_models *models, sc_error *err) {
+bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_models *models,
+                      sc_error *err) {
     const sc_attack_layout *layout = &victim->layout;
     if (victim->likelihoods) {
         if (!models->windows)

@@ -45,9 +45,9 @@ static void *call_back(void *argument) {
     request.joint = query->tilt.joint;
     request.seed = query->seed;
     sc_stage *stage = self->loop->stage;
-    SC_MESSAGE Sc__RoundTwoReply *reply = sc_stage_call(stage, sc_stage_node(stage)->callback, self->replica,
-                                                        "round-two", &request, &sc__round_two_reply__descriptor,
-                                                        &self->err);
+    SC_MESSAGE Sc__RoundTwoReply *reply =
+        sc_stage_call(stage, sc_stage_node(stage)->callback, self->replica, "round-two", &request,
+                      &sc__round_two_reply__descriptor, &self->err);
     if (reply && reply->values.len == sc_column_answer_size(query))
         memcpy(self->answer, reply->values.data, reply->values.len);
     else if (reply)
@@ -65,7 +65,8 @@ static bool ask_replicas(void *context, const sc_column_query *query, void *answ
         size_t first = query->count * r / parts, end = query->count * (r + 1) / parts;
         calls[r] = (callback){self, r, sc_column_query_part(query, first, end - first), next};
         next += sc_column_answer_size(&calls[r].query);
-        calls[r].threaded = r + 1 < parts && pthread_create(&calls[r].thread, NULL, call_back, &calls[r]) == 0;
+        calls[r].threaded =
+            r + 1 < parts && pthread_create(&calls[r].thread, NULL, call_back, &calls[r]) == 0;
         if (!calls[r].threaded)
             call_back(&calls[r]);
     }
@@ -82,8 +83,10 @@ static bool ask_replicas(void *context, const sc_column_query *query, void *answ
 }
 
 bool sc_ranker_aes256(sc_stage *stage, const sc_node *source, const Sc__Scores *scores, const uint8_t *key,
-                      const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks, sc_error *err) {
-    if (scores->n_sboxes != SC_AES_BLOCK || scores->key_bytes != 2 * SC_AES_BLOCK || !sc_stage_node(stage)->callback)
+                      const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks,
+                      sc_error *err) {
+    if (scores->n_sboxes != SC_AES_BLOCK || scores->key_bytes != 2 * SC_AES_BLOCK ||
+        !sc_stage_node(stage)->callback)
         return sc_fail(err, "the scores of '%s' are malformed", source->name);
     sc_aes256_attack attack = {scores->table, ask_replicas, &(loop){stage, source, scores}};
     return sc_rank_aes256(&attack, key, settings, with_joint, ranks, err);

@@ -11,6 +11,7 @@ size_t sc_ranker_aes256_budget(const Sc__Scores *scores, bool final);
 
 /* sc_rank_aes256() for scores with `round_two`, calling back the replicas of the ranker's `callback`. */
 bool sc_ranker_aes256(sc_stage *stage, const sc_node *source, const Sc__Scores *scores, const uint8_t *key,
-                      const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks, sc_error *err);
+                      const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks,
+                      sc_error *err);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, MOST_RUNGS = 128, RUNS_IN_A_CALL = 64 };
+enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128, RUNS_IN_A_CALL = 64 };
 
 const sc_option sc_curves_table[] = {
     {SC_OPT_SIZE(sc_curves_options, orders), .max = 10000, .preset = "20",
@@ -17,7 +17,8 @@ const sc_option sc_curves_table[] = {
     {SC_OPT_SIZE(sc_curves_options, groups), .max = 200, .preset = "10",
      .help = "The most disjoint groups of attack traces to rank at each size."},
     {SC_OPT_SIZE(sc_curves_options, group_size), .min = 1, .unit = "traces",
-     .help = "The size of the groups that are summarised; without it, the largest with a full set of groups."},
+     .help = "The size of the groups that are summarised; without it, the largest at which a full set of "
+             "groups does not always find the key."},
     {SC_OPT_SIZE(sc_curves_options, traces), .min = 1, .unit = "traces",
      .help = "Where the curves end; without it, a little after the key is found."},
     {0},
@@ -58,8 +59,8 @@ static size_t list_rungs(size_t last, size_t rungs[MOST_RUNGS]) {
 }
 
 /* The evidence of the runs between `count` + 1 bounds. The caller frees it, even on failure. */
-static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_trace_runs *runs, double **evidence,
-                       sc_error *err) {
+static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_trace_runs *runs,
+                       double **evidence, sc_error *err) {
     *runs = (sc_trace_runs){.runs = count, .subkeys = self->scores->n_sboxes, .key = self->key};
     Sc__EvidenceRequest request = SC__EVIDENCE_REQUEST__INIT;
     request.source = (char *)self->source->name;
@@ -68,8 +69,9 @@ static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_tra
         size_t asked = SC_MIN(RUNS_IN_A_CALL, count - first);
         request.bounds = bounds + first;
         request.n_bounds = asked + 1;
-        SC_MESSAGE Sc__EvidenceReply *reply = sc_stage_call(self->stage, sc_stage_node(self->stage)->inputs[0], 0,
-                                                            "evidence", &request, &sc__evidence_reply__descriptor, err);
+        SC_MESSAGE Sc__EvidenceReply *reply =
+            sc_stage_call(self->stage, sc_stage_node(self->stage)->inputs[0], 0, "evidence", &request,
+                          &sc__evidence_reply__descriptor, err);
         if (!reply)
             return false;
         if (first == 0)
@@ -108,8 +110,8 @@ static void append(json_t *object, const char *member, json_t *value) {
 }
 
 /* One rung of every order: the first order's values are given, and the next lie `rungs` further on. */
-static void report_rung(const study *self, size_t traces, const double *log2_ranks, const double *subkey_ranks,
-                        size_t rungs, json_t *report, FILE *csv) {
+static void report_rung(const study *self, size_t traces, const double *log2_ranks,
+                        const double *subkey_ranks, size_t rungs, json_t *report, FILE *csv) {
     size_t orders = self->options->orders, subkeys = self->scores->n_sboxes;
     sc_rank_spread whole = sc_repeat_spread(log2_ranks, orders, rungs);
     append(report, "attack_traces", json_size(traces));
@@ -134,7 +136,7 @@ static void report_rung(const study *self, size_t traces, const double *log2_ran
 /* Long curves shuffle short runs of traces, not single ones, so their cost does not grow. */
 static bool guessing_entropy(const study *self, sc_error *err) {
     size_t orders = self->options->orders, subkeys = self->scores->n_sboxes, rungs[MOST_RUNGS];
-    size_t unit = sc_attack_rung((self->horizon - 1) / (MOST_RUNS / 2));
+    size_t unit = sc_attack_rung((self->horizon - 1) / LONGEST_ORDER);
     size_t count = SC_MIN(self->scores->attack_traces / unit, MOST_RUNS);
     size_t rung_count = list_rungs(self->horizon / unit, rungs);
     uint64_t bounds[MOST_RUNS + 1];
@@ -156,7 +158,8 @@ static bool guessing_entropy(const study *self, sc_error *err) {
         fprintf(csv.out, ",rank_%u,success_rate_%u", self->scores->sboxes[j], self->scores->sboxes[j]);
     }
     for (size_t r = 0; r < rung_count; r++)
-        report_rung(self, rungs[r] * unit, log2_ranks + r, subkey_ranks + r * subkeys, rung_count, report, csv.out);
+        report_rung(self, rungs[r] * unit, log2_ranks + r, subkey_ranks + r * subkeys, rung_count, report,
+                    csv.out);
     fputc('\n', csv.out);
     store_csv(self, &csv, "guessing_entropy");
     sc_attack_report(self->stage, self->source, "guessing_entropy", report);
@@ -202,15 +205,17 @@ static bool rank_groups(const study *self, const uint64_t *sizes, size_t size_co
     SC_SCOPED double *evidence = NULL;
     sc_trace_runs runs;
     return fetch_runs(self, bounds, bound_count - 1, &runs, &evidence, err) &&
-           sc_repeat_groups(&runs, groups, count, sc_stage_seed(self->stage, self->source->name), log2_ranks, err);
+           sc_repeat_groups(&runs, groups, count, sc_stage_seed(self->stage, self->source->name), log2_ranks,
+                            err);
 }
 
 static json_t *spread_json(size_t size, const double *log2_ranks, size_t count, FILE *csv) {
     sc_rank_spread spread = sc_repeat_spread(log2_ranks, count, 1);
     const double *q = spread.quantiles;
-    json_t *report = json_pack("{so so sf sf s{sf sf sf sf sf}}", "size", json_size(size), "count", json_size(count),
-                               "mean_log2_rank", spread.mean, "success_rate", spread.success_rate, "quantiles",
-                               "min", q[0], "q25", q[1], "median", q[2], "q75", q[3], "max", q[4]);
+    json_t *report =
+        json_pack("{so so sf sf s{sf sf sf sf sf}}", "size", json_size(size), "count", json_size(count),
+                  "mean_log2_rank", spread.mean, "success_rate", spread.success_rate, "quantiles", "min",
+                  q[0], "q25", q[1], "median", q[2], "q75", q[3], "max", q[4]);
     for (size_t g = 0; g < count; g++) {
         append(report, "log2_ranks", json_real(log2_ranks[g]));
         fprintf(csv, "%zu,%zu,%.3f\n", size, g, log2_ranks[g]);
@@ -226,10 +231,9 @@ static bool group_spread(const study *self, sc_error *err) {
                       SC_GROUPED(chosen));
         return true;
     }
-    for (size_t size = 1; size <= SC_MIN(self->horizon, self->scores->attack_traces / 2); size = sc_attack_rung(size)) {
+    for (size_t size = 1; size <= SC_MIN(self->horizon, self->scores->attack_traces / 2);
+         size = sc_attack_rung(size)) {
         sizes[size_count++] = size;
-        if (!self->options->group_size && groups_of(self, size) == groups_of(self, 1))
-            chosen = size;
     }
     sizes[size_count] = SC_MAX(chosen, 1);
     size_count = sort_distinct(sizes, size_count + 1);
@@ -243,7 +247,9 @@ static bool group_spread(const study *self, sc_error *err) {
     const double *next = log2_ranks;
     for (size_t s = 0; s < size_count; next += groups_of(self, sizes[s++])) {
         json_t *spread = spread_json(sizes[s], next, groups_of(self, sizes[s]), csv.out);
-        if (sizes[s] <= SC_MAX(chosen, 1))
+        bool telling = groups_of(self, sizes[s]) == groups_of(self, 1) &&
+                       json_real_value(json_object_get(spread, "success_rate")) < 1;
+        if (chosen ? sizes[s] == chosen : s == 0 || telling)
             json_object_update(report, spread);
         append(report, "curve", spread);
     }
@@ -261,5 +267,6 @@ bool sc_ranker_curves(sc_stage *stage, const sc_node *source, const Sc__Scores *
     study self = {stage, source, scores, options, .horizon = SC_MIN(horizon, scores->attack_traces)};
     for (size_t j = 0; j < scores->n_sboxes; j++)
         self.key[j] = key[scores->sboxes[j]];
-    return (!options->orders || guessing_entropy(&self, err)) && (!options->groups || group_spread(&self, err));
+    return (!options->orders || guessing_entropy(&self, err)) &&
+           (!options->groups || group_spread(&self, err));
 }
