@@ -44,7 +44,7 @@ def main(folder: Path, points: int) -> None:
     likelihoods = np.log(Lda(sums, p=1).predict_proba(victim)[0]).reshape(-1, 16, 256)
     guessed = sbox[np.load(folder / "victim.plaintexts.npy")[:, :, None] ^ np.arange(256, dtype=np.uint8)]
     scores = np.take_along_axis(likelihoods, guessed.astype(np.intp), 2).sum(0)
-    _, rank, _ = rank_accuracy(-scores, key, acc_bit=0.1)
+    _, rank, _ = rank_accuracy(-scores, key, acc_bit=0.1, method="hist")  # its fastest method here
     print(json.dumps({"log2_rank": float(np.log2(rank))}))
 
 
