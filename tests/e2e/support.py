@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("SIDESTREAM_BUILD", ROOT / "build"))
 BINARY = BUILD / "sidestream"
 DATA = ROOT.parent / "shared" / "data"
 KEY = "2b7e151628aed2a6abf7158809cf4f3c"
+WINDOWS = {"start": 110, "stride": 96, "length": 50}  # of the default simulated device
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real captures are not in ../shared/data")
 
@@ -104,6 +105,12 @@ def evaluation(clone, victim, windows, **changes):
     for name, options in changes.items():
         stages[name] = {**stages.get(name, {}), **options}
     return stages
+
+
+def simulated(profiling=2000, victim_traces=30, **changes):
+    """An evaluation of the default simulated device."""
+    clone = {"type": "simulator", "traces": profiling}
+    return evaluation(clone, {"type": "simulator", "traces": victim_traces, "key": KEY}, WINDOWS, **changes)
 
 
 def ingest(folder, name, traces, **fields):

@@ -1,0 +1,96 @@
+"""Kills random processes at random moments, and expects the results of an undisturbed run.
+
+FAULT_ROUNDS sets the rounds for each pipeline, and FAULT_SEED the draws.
+"""
+
+import json
+import os
+import random
+import shutil
+import time
+
+import pytest
+from processes import Background, children, kill
+from support import KEY, simulated, write_pipeline
+
+ROUNDS = int(os.environ.get("FAULT_ROUNDS", 2))
+SEED = int(os.environ.get("FAULT_SEED", 1))
+
+SHIFTED = {"shift": 4, "dtype": "int16", "noise": 6}
+ALIGNER = {"type": "aligner", "inputs": ["clone", "victim"], "replicas": 2}
+PIPELINES = {
+    "replicas": {
+        "stages": simulated(
+            60_000,
+            3000,
+            clone={**SHIFTED, "replicas": 2},
+            victim=SHIFTED,
+            align={**ALIGNER, "steps": [{"reference": [40, 160], "search": [30, 170], "min_correlation": 0.1}]},
+            pool={"inputs": ["align"], "replicas": 2},
+            profile={"replicas": 2},
+        )
+    },
+    "mlp": {"stages": simulated(1000, 100, profile={"model": "mlp", "mlp": {"epochs": 8}})},
+    "aes256": {
+        "cipher": "aes256",
+        "stages": simulated(
+            4000, 40, victim={"key": KEY * 2}, attack={"replicas": 2}, rank={"callback": "attack"}
+        ),
+    },
+}
+
+
+def outcome(job):
+    """All that a run found: its result, but for how it got there, and the files of its stages."""
+    job.finish()
+    result = json.loads((job.out / "result.json").read_text())
+    for stage in result["stages"].values():
+        stage.pop("resumption", None)
+        stage.pop("restarts")
+    files = {
+        str(path.relative_to(job.out)): path.read_bytes()
+        for name in result["stages"]
+        for path in (job.out / name).glob("*")
+    }
+    return result, files
+
+
+def disturb(start, draw, seconds):
+    """Starts a run and kills parts of it. Returns the last incarnation and the number of kills."""
+    job, kills = start(), 0
+    for _ in range(draw.randint(1, 5)):
+        time.sleep(draw.uniform(0, 0.45 * seconds))
+        stages = children(job.process.pid)
+        if job.process.poll() is not None or not stages:
+            continue
+        kills += 1
+        if draw.random() < 0.25:
+            job.process.kill()
+            job.process.wait()
+            job = start()
+        else:
+            for pid in draw.sample(stages, min(len(stages), draw.choice([1, 1, 3]))):
+                kill(pid)
+    return job, kills
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_kills_change_no_result(tmp_path, name):
+    path = write_pipeline(tmp_path, **PIPELINES[name])
+    started = time.monotonic()
+    with Background(path, tmp_path / "calm") as job:
+        expected = outcome(job)
+    seconds, total = time.monotonic() - started, 0
+
+    for round_number in range(ROUNDS):
+        draw = random.Random(f"{SEED} {name} {round_number}")
+        # Committing all the time makes kills land inside commits, and resumes start from them.
+        env = {"SIDESTREAM_COMMIT_SECONDS": "0"} if round_number % 4 != 3 else {}
+        job, kills = disturb(lambda env=env: Background(path, tmp_path / "out", env=env), draw, seconds)
+        with job:
+            result, files = outcome(job)
+        assert result == expected[0], f"round {round_number}"
+        assert [n for n in {*files, *expected[1]} if files.get(n) != expected[1].get(n)] == []
+        shutil.rmtree(job.out)
+        total += kills
+    print(f"{name}: {ROUNDS} rounds, {total} kills")
