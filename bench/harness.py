@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -103,7 +104,14 @@ def peak_memory(command: Command) -> int:
 
 
 def time_command(command: Command, repeats: int = 3, memory: bool = True) -> Timing:
-    """The best wall time of a whole command. Memory is watched in a run of its own, since that costs time."""
+    """The best wall time of a whole command. Memory is watched in a run of its own, since that costs time.
+
+    The folder after `--out` is removed before each run, outside the time.
+    """
+
+    def clear() -> None:
+        if "--out" in command:
+            shutil.rmtree(command[command.index("--out") + 1], ignore_errors=True)
 
     def once() -> str:
         done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
@@ -111,15 +119,19 @@ def time_command(command: Command, repeats: int = 3, memory: bool = True) -> Tim
             raise RuntimeError(f"{command} failed:\n{done.stderr}")
         return done.stdout
 
+    clear()
     peak = peak_memory(command) if memory else None
-    timing, output = time_call(once, repeats)
+    timing, output = time_call(once, repeats, clear)
     return Timing(timing.seconds, peak, output)
 
 
-def time_call(call: Callable[[], Any], repeats: int = 3) -> tuple[Timing, Any]:
+def time_call(
+    call: Callable[[], Any], repeats: int = 3, prepare: Callable[[], None] = lambda: None
+) -> tuple[Timing, Any]:
     """The best wall time of a call in this process, and what it returned."""
     best, value = float("inf"), None
     for _ in range(repeats):
+        prepare()
         start = time.perf_counter()
         value = call()
         best = min(best, time.perf_counter() - start)

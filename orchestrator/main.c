@@ -1,34 +1,9 @@
 #include "base/memory.h"
 #include "orchestrator/commands/command.h"
+#include "orchestrator/process.h"
 
-#include <cblas.h>
 #include <errno.h>
-#include <malloc.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-
-/* Pipelines and stages live as long as their process, which is no leak. */
-const char *__asan_default_options(void);
-const char *__asan_default_options(void) {
-    return "detect_leaks=0";
-}
-
-static void prepare_process(void) {
-    /* More threads would change the last bits of results; stages use the cores themselves. */
-    openblas_set_num_threads(1);
-    /* Batches are large and short-lived: keep their memory, and do not fault it in again each time. */
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_ARENA_MAX, 1);
-    signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is an error to report */
-    /* Every call in flight has a socket. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
 
 static const sc_command *find_command(const char *name, sc_error *err) {
     sc_words names = {0};
@@ -66,7 +41,7 @@ static bool dispatch(sc_words words, sc_error *err) {
 }
 
 int main(int argc, const char **argv) {
-    prepare_process();
+    sc_process_prepare();
     sc_error err = {0};
     if (dispatch((sc_words){argv + 1, (size_t)argc - 1}, &err) &&
         (fflush(stdout) == 0 || sc_fail(&err, "cannot write the output: %s", strerror(errno))))

@@ -44,11 +44,20 @@ bool sc_write_all(int fd, const void *data, size_t size) {
     return true;
 }
 
+/* A rename over a file makes ext4 write the new one out first, which takes milliseconds. */
+static bool put_in_place(const char *partial, const char *path) {
+    struct stat old;
+    if (lstat(path, &old) == 0 && S_ISREG(old.st_mode) &&
+        renameat2(AT_FDCWD, partial, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return unlink(partial) == 0;
+    return rename(partial, path) == 0;
+}
+
 bool sc_file_replace(const char *path, const void *data, size_t size, sc_error *err) {
     SC_SCOPED char *partial = sc_format("%s.partial", path);
     int fd = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool ok = fd >= 0 && sc_write_all(fd, data, size);
-    ok = fd >= 0 && close(fd) == 0 && ok && rename(partial, path) == 0;
+    ok = fd >= 0 && close(fd) == 0 && ok && put_in_place(partial, path);
     if (!ok) {
         sc_fail(err, "cannot write %s: %s", path, strerror(errno));
         unlink(partial);

@@ -9,7 +9,8 @@
 /* The caller frees the result, which has a NUL after its *size bytes. Refuses more than `limit` bytes. */
 char *sc_file_read(const char *path, size_t limit, size_t *size, sc_error *err);
 
-/* Replaces the file in one step: a reader sees the old content or the new, never a part. */
+/* Replaces the file in one step: a reader sees the old content or the new, never a part. It does not
+ * wait for the disk, so it is for files that can be made again. */
 bool sc_file_replace(const char *path, const void *data, size_t size, sc_error *err);
 
 /* Writes all of it, or fails with errno set. */

@@ -59,7 +59,9 @@ static bool check_value(MDB_val name, MDB_val stored, sc_bytes *value, sc_error 
 static int open_env(sc_store *store) {
     int status = mdb_env_create(&store->env);
     status = status ? status : mdb_env_set_mapsize(store->env, (size_t)1 << 39);
-    status = status ? status : mdb_env_open(store->env, store->path, MDB_NOSUBDIR | MDB_NOLOCK, 0600);
+    /* Without the second sync a power cut may undo the last commit, whole, which only repeats its work. */
+    unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOMETASYNC;
+    status = status ? status : mdb_env_open(store->env, store->path, flags, 0600);
     if (status) {
         mdb_env_close(store->env);
         store->env = NULL;
@@ -92,7 +94,8 @@ static bool check_all_values(sc_store *store, sc_error *err) {
     }
     mdb_cursor_close(cursor);
     mdb_txn_abort(txn);
-    return ok && ((status == MDB_NOTFOUND && count == expected.ms_entries) || sc_fail(err, "values are missing"));
+    return ok &&
+           ((status == MDB_NOTFOUND && count == expected.ms_entries) || sc_fail(err, "values are missing"));
 }
 
 /* LMDB trusts its file: a cut or garbled one makes it fault or abort. */
@@ -236,7 +239,8 @@ static int write_change(MDB_txn *txn, MDB_dbi dbi, const change *item) {
         int status = mdb_del(txn, dbi, &key, NULL);
         return status == MDB_NOTFOUND ? 0 : status;
     }
-    value_header header = {FORMAT_VERSION, checksum_of(FORMAT_VERSION, key, item->value.data, item->value.size)};
+    value_header header = {FORMAT_VERSION,
+                           checksum_of(FORMAT_VERSION, key, item->value.data, item->value.size)};
     int status = mdb_put(txn, dbi, &key, &stored, MDB_RESERVE);
     if (!status) {
         memcpy(stored.mv_data, &header, sizeof header);

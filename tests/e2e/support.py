@@ -92,7 +92,7 @@ def refusal(folder, stages, status=2, name="pipeline", **settings):
     return sidestream("run", path, "--out", Path(folder) / f"{name}.run", status=status).stderr
 
 
-def evaluation(clone, victim, windows, **changes):
+def evaluation(clone, victim, windows, /, **changes):
     """The usual six stages. A keyword adds to the options of the stage of that name, or adds a stage."""
     stages = {
         "clone": {"role": "profiling", **clone},
