@@ -1,5 +1,7 @@
 /* Every command, in the order of --help. SC_COMMAND(name) stands for `const sc_command sc_command_name`. */
 SC_COMMAND(run)
+SC_COMMAND(evaluate)
+SC_COMMAND(init)
 SC_COMMAND(inspect)
 SC_COMMAND(rank)
 SC_COMMAND(validate)

@@ -12,7 +12,7 @@ typedef struct {
     const char *files[SC_FIELD_COUNT];     /* a field given as a bare path, */
     sc_field_place places[SC_FIELD_COUNT]; /* or in full */
     SC_LIST(sc_field_id) ignore;
-    bool check_key, fold_keys, uneven;
+    bool check_key, fold_keys, uneven, overlap;
     sc_orientation traces_in;
     sc_raw_layout raw;
     SC_LIST(size_t) sboxes;

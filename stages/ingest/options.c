@@ -63,6 +63,9 @@ const sc_option sc_ingest_option_table[] = {
              "find is zero."},
     {SC_OPT_BOOL(sc_ingest_options, uneven), .preset = "false",
      .help = "Where counts of rows or lengths of traces disagree, take the least in place of refusing."},
+    {SC_OPT_BOOL(sc_ingest_options, overlap), .preset = "false",
+     .help =
+         "These attack traces may include profiling traces, as CPA allows. An attacker still refuses them."},
     {SC_OPT_CHOICE(sc_ingest_options, traces_in, orientation_names), .preset = "auto",
      .help = "Whether a trace is a row or a column; auto goes by the number of plaintexts."},
     {SC_OPT_GROUP(sc_ingest_options, raw, raw_table), .help = "The layout of a raw binary file."},
@@ -106,7 +109,7 @@ static const sc_node *find_overlap(const sc_node *node) {
         bool other_array = own->dataset && its->dataset && strcmp(own->dataset, its->dataset) != 0;
         bool apart = own->range.end && its->range.end &&
                      (own->range.end <= its->range.first || its->range.end <= own->range.first);
-        if (!other_array && !apart)
+        if (!other_array && !apart && !own->overlap && !its->overlap)
             return other;
     }
     return NULL;

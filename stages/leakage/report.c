@@ -97,8 +97,6 @@ static json_t *describe_test(const sc_subject *subject, const sc_survey *survey,
     SC_SCOPED char *words = verdict(subject, test, curves, &found);
     sc_stage_file(subject->stage, file,
                   sc_npy_encode(curves.values, SC_F32, SC_SHAPE(curves.rows, curves.samples)));
-    if (final)
-        sc_stage_note(subject->stage, "%s", words);
     json_t *entry = json_pack("{s:s, s:I, s:s, s:O}", "file", file, "traces", (json_int_t)curves.traces,
                               "verdict", words, "peaks", peaks);
     if (test != SC_TEST_SOST)

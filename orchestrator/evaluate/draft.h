@@ -1,0 +1,74 @@
+/* A pipeline for some trace files, as `init` and `evaluate` write it. */
+#ifndef SC_EVALUATE_DRAFT_H
+#define SC_EVALUATE_DRAFT_H
+
+#include "cipher/target.h"
+#include "leakage/jitter.h"
+#include "orchestrator/commands/command.h"
+
+/* The flags that both commands have. */
+typedef struct {
+    SC_LIST(sc_bytes) key;
+    sc_bytes profiling_key;
+    int target; /* sc_intermediate, or -1 */
+} sc_draft_flags;
+
+#define SC_DRAFT_FLAGS(type)                                                                                 \
+    {SC_OPT_LIST(SC_OPTION_KEY, type, draft.key), .as = "key", .unit = "HEX",                                \
+     .help = "The key of the attack traces, or of the only file. Repeat it to give each ATTACK its own."},   \
+        {SC_OPT_KEY(type, draft.profiling_key), .as = "profiling_key", .unit = "HEX",                        \
+         .help = "The key of the profiling traces, if their file does not hold it."},                        \
+    {                                                                                                        \
+        SC_OPT_CHOICE(type, draft.target, sc_intermediate_names),                                            \
+            .as = "target", .unit = "NAME",                                                                  \
+            .help = "The value to attack, if not the S-box output of the first round."                       \
+    }
+
+enum { SC_DRAFT_MAX_ATTACKS = 64, SC_DRAFT_MAX_KEY = 32 };
+
+/* What a look into one trace set showed. */
+typedef struct {
+    const char *path; /* borrowed */
+    char *quoted;     /* that, as YAML */
+    size_t traces, samples;
+    bool plaintexts, ciphertexts, fixed_versus_random;
+    bool has_roles;   /* it holds a profiling group and an attack group */
+    size_t key_bytes; /* 0 if unknown */
+    bool keys_vary, key_in_file;
+    uint8_t key[SC_DRAFT_MAX_KEY];
+    sc_jitter jitter[SC_JITTER_PLACES];
+    size_t jitter_count;
+} sc_look;
+
+typedef struct {
+    sc_look profiling, attacks[SC_DRAFT_MAX_ATTACKS];
+    size_t attack_count;
+    size_t split; /* where one file is cut into profiling and attack traces; else 0 */
+    sc_target target;
+    const sc_jitter *alignment; /* the aligner's step, or NULL */
+    bool profiled, pooled;      /* CPA always runs */
+} sc_draft;
+
+/* Looks into the files, and drafts a pooled profile if their profiling key is known. */
+bool sc_draft_start(sc_draft *draft, const char *const *paths, size_t count, const sc_draft_flags *flags,
+                    sc_error *err);
+void sc_draft_clear(sc_draft *draft);
+#define SC_DRAFT __attribute__((cleanup(sc_draft_clear)))
+
+/* The caller frees each text. */
+
+/* The whole pipeline, with comments. Without files, on simulated traces. */
+char *sc_draft_text(const sc_draft *draft);
+/* A pipeline whose stage "probe" tests the first `traces` of the source "profiling": by correlation if their
+ * keys are known, and by CPA if they have one key. */
+char *sc_draft_probe_text(const sc_draft *draft, size_t traces);
+/* One step of an aligner. */
+char *sc_draft_step_text(const sc_jitter *jitter);
+
+/* The stage that reads attack file `index`. */
+typedef struct {
+    char text[32];
+} sc_source_name;
+sc_source_name sc_draft_attack_name(const sc_draft *draft, size_t index);
+
+#endif

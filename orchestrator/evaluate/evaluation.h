@@ -1,0 +1,41 @@
+/* From trace files to a verdict. Short probing runs settle the target, the alignment and, if it is unknown,
+ * the profiling key; then the real run follows, and what was learnt on the way joins its result. */
+#ifndef SC_EVALUATE_EVALUATION_H
+#define SC_EVALUATE_EVALUATION_H
+
+#include "base/memory.h"
+#include "orchestrator/evaluate/draft.h"
+#include "orchestrator/run/run.h"
+
+enum { SC_SUBKEYS = 16 };
+
+/* What the first profiling traces showed, under one target and alignment. */
+typedef struct {
+    size_t traces;
+    size_t leaking, sboxes;
+    double strength;                  /* the mean of the S-boxes' peaks, as multiples of the threshold */
+    uint8_t best_subkeys[SC_SUBKEYS]; /* by CPA, if the traces have one key */
+} sc_probe;
+
+typedef struct {
+    sc_draft draft;
+    const char *folder;
+    bool target_given;
+    sc_probe probe; /* of the draft as it stands */
+
+    bool key_by_cpa;
+} sc_evaluation;
+
+/* Runs the text as FOLDER/pipeline.yaml. The caller releases the result. */
+json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_error *err);
+
+/* Changes the draft to what the probes say is best. */
+bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err);
+
+/* Reads the subkeys of an attack's best key, from its entry in a result. False if it has none. */
+bool sc_best_subkeys(const json_t *attack, uint8_t subkeys[SC_SUBKEYS]);
+
+/* For sc_run_settings.finish: adds "findings", and keeps an unconfirmed rank out of the verdict. */
+void sc_evaluation_conclude(json_t *result, void *evaluation);
+
+#endif
