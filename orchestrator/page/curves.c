@@ -133,7 +133,7 @@ static void write_values(const double *values, size_t count, FILE *out) {
     double scale = (GAP - 1) / (high - low);
     for (size_t i = 0; i < count; i++)
         codes[i] =
-            isnan(values[i]) ? GAP : (uint16_t)((SC_MIN(SC_MAX(values[i], low), high) - low) * scale + 0.5);
+            isnan(values[i]) ? GAP : (uint16_t)lrint((SC_MIN(SC_MAX(values[i], low), high) - low) * scale);
     fprintf(out, ",\"low\":%.9g,\"high\":%.9g", low, high);
     write_numbers("codes", codes, count, out);
 }

@@ -120,7 +120,8 @@ static void masked_windows_leak_the_weights_of_both_shares(void **state) {
 /* By how many samples the waveform around `start` is late. */
 static int delay_at(const sc_device *device, const float *trace, size_t start) {
     for (int delay = -40; delay <= 40; delay++)
-        if (memcmp(trace + start - 48 + delay, device->idle + start - 48, 48 * sizeof(float)) == 0)
+        if (memcmp((const void *)(trace + start - 48 + delay), (const void *)(device->idle + start - 48),
+                   48 * sizeof(float)) == 0)
             return delay;
     fail_msg("the pattern before sample %zu is lost", start);
     return 0;
@@ -157,7 +158,7 @@ static void the_converter_rounds_and_clips(void **state) {
     capture.offset = -4;
     SC_SCOPED uint8_t *codes = whole_traces(device, &capture, 1);
     for (size_t i = 0; i < device->samples; i++)
-        assert_int_equal(codes[i], (int)fmin(fmax(rint(4 * exact[i] - 8), -32), 31) + 32);
+        assert_int_equal(codes[i], (int)fmin(fmax(rint(4.0 * exact[i] - 8), -32), 31) + 32);
     assert_non_null(memchr(codes, 0, device->samples));
     assert_non_null(memchr(codes, 63, device->samples));
     sc_device_free(device);

@@ -1,5 +1,5 @@
 // Plots, on dygraphs. A plot is described by
-//   {x, y: axis names, logX, logY, range: of y, bands: [{from, to, label}], lines: [{y, label}], histogram,
+//   {x, y: axis names, logX, logY, range and yStep: of y, bands: [{from, to, label}], lines: [{y, label}], histogram,
 //    series: [{label, colour, dashed, thin, x: [], y: [], low: [], high: []}]}
 // or, along a trace, with `curve` (see decodeCurve), `origin`, `rowLabel` and a first `zoom` in place of `series`.
 // The library is never given a label, since it would treat that as markup.
@@ -63,21 +63,22 @@ function seriesRows({ series, logX }) {
   return [...rows.values()].sort((a, b) => a[0] - b[0]);
 }
 
-function roundTicks(low, high, count, least) {
-  const rough = Math.max((high - low) / count, least), decade = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].map((m) => m * decade).find((m) => m >= rough);
+const roundStep = (rough) => [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+
+function multiples(step, low, high) {
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => (first + i) * step);
 }
 
-function ticker(logarithmic, spacing, least, format) {
+// A given `step` is used unless the view is too narrow for it.
+function ticker(logarithmic, spacing, least, format, step) {
   return (low, high, pixels) => {
     const count = Math.max(2, pixels / spacing), decades = Math.log10(high / low);
     let ticks = [];
     if (logarithmic && low > 0 && decades > 0.7)
       for (let e = Math.floor(Math.log10(low)); e <= Math.log10(high); e++)
         ticks.push(...(decades * 3 <= count * 1.9 ? [1, 2, 5] : [1]).map((m) => m * 10 ** e));
-    else ticks = roundTicks(low, high, count, least);
+    else ticks = multiples(high - low > 2 * step ? step : roundStep(Math.max((high - low) / count, least)), low, high);
     return ticks.filter((v) => v >= low && v <= high).map((v) => ({ v, label: format(v) }));
   };
 }
@@ -121,7 +122,7 @@ class Chart {
   }
 
   options() {
-    const { curve, logX, logY, range, histogram, series } = this.shown;
+    const { curve, logX, logY, range, yStep, histogram, series } = this.shown;
     const style = ({ colour, dashed, thin, x }) => ({
       color: colour,
       strokeWidth: thin ? 1 : 2,
@@ -147,7 +148,7 @@ class Chart {
       panEdgeFraction: 1e-6,
       axes: {
         x: { ...axis, drawGrid: !curve, axisLabelWidth: curve ? 60 : 44, ticker: logX ? onLogarithms(xTicker) : xTicker },
-        y: { ...axis, logscale: Boolean(logY), valueRange: range ?? null, axisLabelWidth: 42, ticker: ticker(logY, 34, 1e-12, brief) },
+        y: { ...axis, logscale: Boolean(logY), valueRange: range ?? null, axisLabelWidth: 42, ticker: ticker(logY, 34, 1e-12, brief, yStep) },
       },
       underlayCallback: (context, area, graph) => this.drawMarks(context, area, graph),
       drawCallback: (graph, first) => first || this.followZoom(graph),

@@ -1,6 +1,6 @@
 // The rank against traces, its spread, and the guessing entropy of each byte.
 
-const RANK_AXIS = "log₂ of the key's rank";
+const rankAxis = (bits) => ({ y: "log₂ of the key's rank", range: [0, bits], yStep: bits / 4 });
 
 // A curve holds each model against all attack traces, then the last model at each number of attack traces.
 function curveParts({ curve = [], point }) {
@@ -9,7 +9,7 @@ function curveParts({ curve = [], point }) {
   return { profiling_traces: profiling, attack_traces: points.filter((one) => (one.profiling_traces ?? 0) === most("profiling_traces")) };
 }
 
-function rankCurveCard(run, attacks, member, title, x) {
+function rankCurveCard(attacks, member, title, x) {
   const line = (points, part) => ({
     x: points.map((one) => one[member]),
     ...Object.fromEntries([["y", "log2_rank"], ["low", "log2_low"], ["high", "log2_high"]].map(([axis, name]) => [axis, points.map((one) => part(one)?.[name])])),
@@ -22,45 +22,45 @@ function rankCurveCard(run, attacks, member, title, x) {
   });
   // A flat line at rank 1 says nothing about how many profiling traces are needed.
   if (!series.length || (member !== "attack_traces" && series.every(({ y }) => !y.some(Boolean)))) return null;
-  const caption = member === "attack_traces" ? "The latest model. The band is the interval of the estimate." : "Each model in turn, against all attack traces.";
-  return { id: member, title, caption, plot: { series, x, y: RANK_AXIS, logX: true, range: [0, Math.max(...attacks.map((attack) => attackedBitsOf(run, attack)))] } };
+  const caption = member === "attack_traces" ? "The band is the interval of the estimate." : "Each model in turn, against all attack traces.";
+  return { id: member, title, caption, plot: { series, x, logX: true, ...rankAxis(Math.max(...attacks.map(attackedBitsOf))) } };
 }
 
-function spreadCard(run, attack) {
+function spreadCard(attack) {
   const rungs = (attack.groups?.curve ?? []).filter((rung) => rung.count > 1), x = rungs.map((rung) => rung.size);
   const [min, q25, median, q75, max] = ["min", "q25", "median", "q75", "max"].map((name) => rungs.map((rung) => rung.quantiles[name]));
   const series = [{ label: "median", colour: PALETTE[0], x, y: median, low: q25, high: q75, unlisted: true }, { colour: PALETTE[0], x, y: median, low: min, high: max, thin: true }];
-  const caption = `Median, quartiles and extremes over separate groups of traces of ${attack.name}.`;
-  return rungs.length && { id: "spread", title: "Spread between groups", caption, plot: { series, x: "Attack traces in a group", y: RANK_AXIS, logX: true, range: [0, attackedBitsOf(run, attack)] } };
+  const caption = `Median, quartiles and extremes over separate groups.`;
+  return rungs.length && { id: "spread", title: "Spread between groups", caption, plot: { series, x: "Attack traces in a group", logX: true, ...rankAxis(attackedBitsOf(attack)) } };
 }
 
 const MOST_BYTES_SHOWN = 64;
 
-function entropyCards({ name, guessing_entropy: entropy }) {
+function entropyCards({ guessing_entropy: entropy }) {
   if (!entropy?.attack_traces?.length) return [];
   const { orders, subkeys, attack_traces: x } = entropy, shown = subkeys.slice(0, MOST_BYTES_SHOWN);
   const byByte = (rungs, style) => shown.map((subkey, i) => ({ label: `byte ${subkey}`, unlisted: true, thin: true, x, y: rungs.map((rung) => rung[i]), ...style }));
   const mean = { label: "mean of the bytes", colour: "#17212f", x, y: entropy.subkey_ranks.map((rung) => sum(rung) / rung.length) };
   const success = [...byByte(entropy.subkey_success_rates, { colour: "#b3c7ea" }), { label: "whole key", colour: PALETTE[0], x, y: entropy.success_rate }];
-  const over = `Over ${counted(orders, "random order")} of the traces of ${name}. A thin line for each ${shown.length < subkeys.length ? `of the first ${shown.length} bytes` : "byte"}.`;
+  const over = `Over ${counted(orders, "random order")} of the traces. A thin line for each ${shown.length < subkeys.length ? `of the first ${shown.length} bytes` : "byte"}.`;
   return [
     { id: "entropy", title: "Guessing entropy", caption: over, plot: { series: [...byByte(entropy.subkey_ranks), mean], x: "Attack traces", y: "Mean rank of a byte (1 is first)", logX: true, range: [0, null] } },
-    { id: "success", title: "Success rate", caption: over, plot: { series: success, x: "Attack traces", y: "Share of orders that put it first", logX: true, range: [0, 1] } },
+    { id: "success", title: "Success rate", caption: `${over} All orders end with the same traces.`, plot: { series: success, x: "Attack traces", y: "Share of orders that put it first", logX: true, range: [0, 1] } },
   ];
 }
 
 function byteCard({ name, point }) {
   const ranks = point.byte_ranks ?? [], more = ranks.length - MOST_BYTES_SHOWN;
   const tiles = ranks.slice(0, MOST_BYTES_SHOWN).map((rank, i) => ({ label: `byte ${point.subkeys?.[i] ?? i}`, value: figure(rank), strength: known(rank) ? (1 - Math.log2(rank) / 8) ** 2 : 0 }));
-  const caption = `Of ${name}: 1 is the first guess of 256, and 128.5 is chance.${more > 0 ? ` result.json has the other ${more}.` : ""}`;
+  const caption = `In the attack on ${name}. 1 is the first guess of 256, and 128.5 is chance.${more > 0 ? ` result.json has the other ${more}.` : ""}`;
   return tiles.length && { id: "bytes", title: "Rank of each key byte", caption, wide: true, body: cells(tiles, "37 99 201") };
 }
 
-function attacksCard(run, attacks) {
+function attacksCard(attacks) {
   const rows = attacks.map((attack) => {
     const { point } = attack;
-    return [attack.stage, attack.source, whole(point.profiling_traces || null), whole(point.attack_traces), attackedBitsOf(run, attack), fixed(point.log2_rank, 2),
-      `${fixed(point.log2_low, 2)} to ${fixed(point.log2_high, 2)}`, ...(attacks.some((one) => one.point.joint) ? [fixed(point.joint?.log2_rank, 2)] : []), point.method];
+    return [attack.stage, attack.source, whole(point.profiling_traces || null), whole(point.attack_traces), attackedBitsOf(attack), fixed(point.log2_rank, 2),
+      `${fixed(point.log2_low, 2)} to ${fixed(point.log2_high, 2)}`, ...(attacks.some((one) => one.point.joint) ? [fixed(point.joint?.log2_rank, 2)] : []), point.unconfirmed ? `${point.method}; unconfirmed` : point.method];
   });
   const columns = ["Ranker", "Source", "Profiling traces", "Attack traces", "Bits attacked", "log₂ rank", "Interval", ...(attacks.some((one) => one.point.joint) ? ["Joint"] : []), "Method"];
   return attacks.length > 1 && { id: "attacks", title: "All attacks", wide: true, body: table(columns, rows) };
@@ -74,15 +74,15 @@ function keysCard(run) {
 }
 
 function rankCards(run) {
-  const attacks = rankedAttacks(run), lowest = lowestAttack(run);
-  if (!lowest) return [keysCard(run)];
+  const attacks = rankedAttacks(run), strongest = strongestAttack(run);
+  if (!strongest) return [keysCard(run)];
   return [
-    rankCurveCard(run, attacks, "attack_traces", "Rank by attack traces", "Attack traces"),
-    rankCurveCard(run, attacks, "profiling_traces", "Rank by profiling traces", "Profiling traces"),
-    spreadCard(run, lowest),
-    ...entropyCards(lowest),
-    byteCard(lowest),
-    attacksCard(run, attacks),
+    rankCurveCard(attacks, "attack_traces", "Rank by attack traces", "Attack traces"),
+    rankCurveCard(attacks, "profiling_traces", "Rank by profiling traces", "Profiling traces"),
+    spreadCard(strongest),
+    ...entropyCards(strongest),
+    byteCard(strongest),
+    attacksCard(attacks),
     keysCard(run),
   ];
 }

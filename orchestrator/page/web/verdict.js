@@ -16,16 +16,15 @@ function rankedAttacks(run) {
   );
 }
 
-function lowestAttack(run) {
-  const { lowest } = run.result, attacks = rankedAttacks(run).sort((a, b) => a.bits - b.bits);
-  return attacks.find(({ stage, source }) => stage === lowest?.stage && source === lowest.attack) ?? attacks[0];
-}
+const attackedBitsOf = ({ point }) => (point.key_bits ?? 128) - (point.bits_not_attacked ?? 0);
+const missingBitsOf = (attack) => attack.point.bits_not_attacked ?? 0;
+const isInReach = (attack) => attack.bits <= Math.min(WITHIN_REACH, attackedBitsOf(attack) / 2);
 
-const keyBitsOf = (run, { point }) => point.key_bits ?? { aes128: 128, aes256: 256 }[run.pipeline?.cipher];
-
-function attackedBitsOf(run, attack) {
-  const bytes = attack.point.subkeys?.length ?? attack.point.byte_ranks?.length;
-  return bytes ? 8 * bytes : (keyBitsOf(run, attack) ?? Math.max(8, Math.ceil(attack.point.log2_rank / 8) * 8));
+// A low rank over one byte must not hide an attack that brings the whole key within reach.
+function strongestAttack(run) {
+  const doubtful = (attack) => Boolean(attack.point.unconfirmed);
+  const work = (attack) => attack.bits + missingBitsOf(attack);
+  return rankedAttacks(run).sort((a, b) => doubtful(a) - doubtful(b) || isInReach(b) - isInReach(a) || work(a) - work(b))[0];
 }
 
 function notesOf(run) {
@@ -40,13 +39,13 @@ function spreadWords({ groups }) {
   const { count, size, quantiles, success_rate: success } = groups;
   const range = quantiles.max - quantiles.min < 0.05 ? ["is always ", power(quantiles.median)]
     : ["varies from ", power(quantiles.min), " to ", power(quantiles.max), ", with a median of ", power(quantiles.median)];
-  return [`Over ${count} separate groups of ${counted(size, "attack trace")} the rank `, range, `; ${Math.round(success * count)} of ${count} put the key first.`];
+  return [`Given only ${counted(size, "attack trace")} at a time, in ${count} separate groups, the rank `, range, success ? `; ${Math.round(success * count)} of them put the key first.` : "."];
 }
 
 function rankVerdict(run, attack) {
-  const { point, bits } = attack, attacked = attackedBitsOf(run, attack), missing = (keyBitsOf(run, attack) ?? attacked) - attacked;
-  const subject = missing > 0 ? "attacked part of the key" : "key", first = bits === 0, reached = bits <= Math.min(WITHIN_REACH, attacked / 2);
-  const unconfirmed = reached && (point.unconfirmed || run.result.lowest?.unconfirmed), doubted = notesOf(run).length > 0;
+  const { point, bits } = attack, attacked = attackedBitsOf(attack), missing = missingBitsOf(attack);
+  const subject = missing > 0 ? "attacked part of the key" : "key", first = bits === 0, reached = isInReach(attack);
+  const unconfirmed = reached && point.unconfirmed, doubted = notesOf(run).length > 0;
   const headline = unconfirmed ? `The ${subject} ranks high, but that is unconfirmed`
     : first ? `The ${subject} was recovered`
     : reached ? `The ${subject} is within reach of a search`
@@ -54,7 +53,7 @@ function rankVerdict(run, attack) {
     : `This attack did not recover the ${subject}`;
   const effort = `With ${point.profiling_traces ? `${whole(point.profiling_traces)} profiling and ` : ""}${counted(point.attack_traces, "attack trace")}, `;
   const words = [
-    [effort, first ? `the right ${missing > 0 ? "value" : "key"} is the first guess out of ` : ["an attacker would try about ", power(bits), " of "], power(attacked), first ? ". " : " candidates before the right one. ",
+    [effort, first ? `the right ${missing > 0 ? "value" : "key"} is the first guess out of ` : ["an attacker would try about ", power(bits), " of "], power(attacked), first ? ". " : " candidates to reach the right one. ",
       missing > 0 && html("b", `This is a partial attack: ${missing} bits of the key were not attacked, and nothing is known about their safety.`)],
     !reached && "That does not show that the device is secure: more traces or a better model may do better.",
     spreadWords(attack),
@@ -87,12 +86,12 @@ function unknownKeyVerdict(run) {
 function leakageVerdict(run) {
   const tests = stagesOfType(run, "leakage").flatMap(([, stage]) => entries(stage.tests).flatMap(([, results]) => Object.values(results)));
   const leaks = tests.some((test) => test.leaks);
-  const words = [...unique(tests.map((test) => sentence(test.verdict))), leaks ? "No key was ranked." : "That does not show that the device is secure: more traces or other tests may find leakage."];
+  const words = [leaks ? "Its traces depend on the data that it handles. No key was ranked." : "That does not show that the device is secure: more traces or other tests may find leakage."];
   return tests.length > 0 && { tone: leaks ? "broken" : "open", headline: leaks ? "The device leaks" : "These tests found no leakage", words };
 }
 
 function verdictOf(run) {
-  const attack = lowestAttack(run), unranked = unknownKeyVerdict(run);
+  const attack = strongestAttack(run), unranked = unknownKeyVerdict(run);
   let verdict = (attack && rankVerdict(run, attack)) || unranked || leakageVerdict(run);
   if (attack && verdict.tone !== "broken" && unranked.tone === "broken") verdict = { ...verdict, ...unranked, words: [...unranked.words, ...verdict.words] };
   const summary = { tone: "plain", kicker: "Summary", headline: run.result.title, words: run.result.findings, notes: [] };
