@@ -1,4 +1,4 @@
-/* Traces from files. */
+/* Traces from files, or live (ingest/live.h). */
 #include "stages/ingest/ingest.h"
 
 #include "base/checksum.h"
@@ -10,7 +10,13 @@
 
 enum { LISTED_FILES = 12 };
 
+static bool is_live(const sc_stage *stage) {
+    return sc_live_options_of(sc_stage_node(stage));
+}
+
 static bool ingest_identify(sc_stage *stage, uint64_t *hash, sc_error *err) {
+    if (is_live(stage))
+        return sc_live_identify(stage, hash, err);
     sc_ingest *ingest = sc_stage_data(stage);
     sc_traceset_options files = sc_ingest_files(sc_stage_node(stage));
     if (!(ingest->set = sc_traceset_open(&files, err)))
@@ -54,6 +60,8 @@ static void report_contents(sc_stage *stage) {
 }
 
 static bool ingest_open(sc_stage *stage, sc_error *err) {
+    if (is_live(stage))
+        return sc_live_open(stage, err);
     const sc_ingest_options *options = sc_stage_options(stage);
     sc_ingest *ingest = sc_stage_data(stage);
     const sc_traceset_info *info = sc_traceset_describe(ingest->set);
@@ -73,7 +81,8 @@ static bool ingest_open(sc_stage *stage, sc_error *err) {
 }
 
 static bool ingest_describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
-    (void)err;
+    if (is_live(stage))
+        return sc_live_describe(stage, stream, err);
     const sc_ingest *ingest = sc_stage_data(stage);
     const sc_traceset_info *info = sc_traceset_describe(ingest->set);
     stream->origin = sc_ingest_files(sc_stage_node(stage)).path;
@@ -88,10 +97,12 @@ static bool ingest_describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
 }
 
 static bool ingest_read(sc_stage *stage, const sc_request *request, sc_output *out, sc_error *err) {
+    if (is_live(stage))
+        return sc_live_read(stage, request, out, err);
     const sc_ingest *ingest = sc_stage_data(stage);
     sc_range rows = {ingest->rows.first + request->positions.first,
                      ingest->rows.first + request->positions.end};
-    if (!sc_ingest_read_fields(stage, request->stream, rows, out, err))
+    if (!sc_ingest_read_fields(stage, ingest, request->stream, rows, out, err))
         return false;
     if (ingest->windows.count)
         return sc_ingest_read_likelihoods(stage, request, rows, out, err);
@@ -110,15 +121,18 @@ static sc_bytes ingest_key(sc_stage *stage) {
 
 const sc_stage_def sc_stage_ingest_def = {
     .name = "ingest",
-    .summary = "Read traces, with their plaintexts and keys, from files of any common format.",
+    .summary = "Read traces, with their plaintexts and keys, from files of any common format, or live.",
     .options = sc_ingest_option_table,
     .options_size = sizeof(sc_ingest_options),
     .data_size = sizeof(sc_ingest),
     .produces = SC_TRACES,
+    .replicable = true,
     .check = sc_ingest_check,
     .identify = ingest_identify,
     .open = ingest_open,
     .describe = ingest_describe,
     .read = ingest_read,
+    .await = sc_live_await,
     .key = ingest_key,
+    .methods = sc_live_methods,
 };

@@ -216,6 +216,15 @@ static size_t last_number(const char *path) {
     return start < end ? strtoull(start, NULL, 10) : SIZE_MAX;
 }
 
+bool sc_paths_pair_up(const sc_paths *a, const sc_paths *b) {
+    for (size_t i = 0; i < a->count && i < b->count; i++) {
+        size_t x = last_number(a->items[i]), y = last_number(b->items[i]);
+        if (x != y && x != SIZE_MAX && y != SIZE_MAX)
+            return false;
+    }
+    return true;
+}
+
 bool sc_paths_numbered(const sc_paths *paths, size_t *first) {
     *first = last_number(paths->items[0]);
     for (size_t i = 1; i < paths->count; i++)

@@ -14,6 +14,9 @@ void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]);
 /* Whether the files' last numbers count up from 0 or from 1; *first says which. */
 bool sc_paths_numbered(const sc_paths *paths, size_t *first);
 
+/* Whether files at the same place in both lists have the same last number, where both have one. */
+bool sc_paths_pair_up(const sc_paths *a, const sc_paths *b);
+
 /* Mixes in the path, size and time of a file, or of all the files under a folder. */
 uint64_t sc_path_fingerprint(const char *path, uint64_t hash);
 

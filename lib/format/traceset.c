@@ -39,6 +39,17 @@ static const sc_piece *piece_at(const sc_series *series, size_t row) {
     return &series->pieces[low];
 }
 
+const char *sc_traceset_file_at(const sc_traceset *set, size_t row, sc_range *rows) {
+    const sc_series *series = &set->series[SC_SERIES_SAMPLES];
+    const sc_piece *first = piece_at(series, row), *last = first;
+    while (first > series->pieces && first[-1].path == first->path)
+        first--;
+    while (last + 1 < series->pieces + series->count && last[1].path == last->path)
+        last++;
+    *rows = (sc_range){first->first, SC_MIN(last->first + last->rows, set->info.traces)};
+    return first->path;
+}
+
 static const sc_strand *reopen(const sc_traceset *set, int series, const sc_piece *piece, sc_pool *pool,
                                sc_error *err) {
     const sc_contents *contents = sc_traceset_file(set, pool, piece->path, SC_SERIES_SAMPLES, err);

@@ -37,6 +37,9 @@ typedef struct {
     unsigned unsought; /* 1 << field for each that is read only if its place is given */
     bool key_known;    /* so look for none in other files */
     bool uneven;       /* where counts or lengths disagree, take the least in place of refusing */
+    /* For a folder that is still growing: what sc_paths_find() gave, of which only so many are opened. */
+    const struct sc_paths *listed;
+    size_t listed_count;
 } sc_traceset_options;
 
 typedef struct {
@@ -71,6 +74,8 @@ typedef struct {
 /* The caller releases the set with sc_traceset_close(), which accepts NULL. */
 sc_traceset *sc_traceset_open(const sc_traceset_options *options, sc_error *err);
 void sc_traceset_close(sc_traceset *set);
+/* The same for traces in memory, which are borrowed. `where` names the fields' place in messages. */
+sc_traceset *sc_traceset_borrow(sc_samples samples, const sc_field fields[SC_FIELD_COUNT], const char *where);
 
 /* Borrowed from the set. */
 const sc_traceset_info *sc_traceset_describe(const sc_traceset *set);
@@ -86,6 +91,9 @@ bool sc_traceset_read(sc_traceset *set, sc_range rows, const sc_range *spans, si
 bool sc_traceset_read_field(sc_traceset *set, sc_field_id field, sc_range rows, uint8_t *bytes,
                             sc_error *err);
 
+/* The path of the trace file that holds a row, borrowed, and all the rows that it holds. */
+const char *sc_traceset_file_at(const sc_traceset *set, size_t row, sc_range *rows);
+
 /* Whole rows in a file, in the set's type and aligned to it. */
 typedef struct {
     const char *path; /* borrowed from the set */
@@ -100,7 +108,7 @@ bool sc_traceset_first_change(sc_traceset *set, sc_field_id field, sc_range rows
 
 /* The trace files that a path stands for, in numeric order ("2" before "10"): itself, a glob's matches, or
  * a folder's files less hidden ones and those named like plaintexts or keys. There may be none. */
-typedef struct {
+typedef struct sc_paths {
     char **items;
     size_t count;
 } sc_paths;

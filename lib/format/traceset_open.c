@@ -192,7 +192,7 @@ static bool open_outside_fields(opening *state, const sc_segment *inside, sc_err
     unsigned sought = ~(set->options.unsought | 1 << SC_FIELD_LABEL | 1 << SC_FIELD_MASK |
                         (unsigned)set->options.key_known << SC_FIELD_KEY);
     sc_paths beside[SC_FIELD_COUNT] = {0};
-    sc_paths_beside(&state->paths, beside);
+    sc_paths_beside(set->options.listed ?: &state->paths, beside);
     bool ok = true;
     for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++) {
         sc_outside *outside = &state->outside[field];
@@ -205,6 +205,12 @@ static bool open_outside_fields(opening *state, const sc_segment *inside, sc_err
         if (ok && given)
             ok = sc_paths_expand(given, &outside->paths, err) &&
                  (outside->paths.count || sc_refuse(err, "no file matches %s", given));
+        while (set->options.listed && outside->paths.count > state->paths.count)
+            free(outside->paths.items[--outside->paths.count]);
+        if (ok && set->options.listed && outside->paths.count == state->paths.count &&
+            !sc_paths_pair_up(&outside->paths, &state->paths))
+            ok =
+                sc_refuse(err, "the files of traces and of %s are not numbered alike", sc_field_names[field]);
         if (ok && outside->paths.count && !sc_outside_open(set, field, outside, err))
             ok = sc_wrap(err, given ? "%s" : "%s, found by their file's name ('ignore' leaves them out)",
                          sc_field_names[field]);
@@ -272,7 +278,9 @@ static bool add_first_file(opening *state, trace_file *file, sc_error *err) {
 
 static bool open_all(opening *state, sc_error *err) {
     sc_traceset *set = state->set;
-    if (!sc_paths_find(set->options.path, &state->paths, err))
+    for (size_t i = 0; i < set->options.listed_count; i++)
+        *SC_APPEND(state->paths.items, state->paths.count) = sc_format("%s", set->options.listed->items[i]);
+    if (!set->options.listed && !sc_paths_find(set->options.path, &state->paths, err))
         return false;
     if (!state->paths.count)
         return sc_refuse(err, "%s: no trace files are there", set->options.path);

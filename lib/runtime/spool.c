@@ -304,6 +304,7 @@ static bool settle_shape(sc_spool *spool, const sc_spool_traces *traces, sc_erro
     if (spool->mark.state.traces)
         return same_shape(have, &given, err);
     *have = given;
+    spool->mark.state.first_batch = traces->samples.rows;
     return write_mark_durably(spool, err);
 }
 
@@ -359,11 +360,9 @@ static bool append(sc_spool *spool, const sc_spool_traces *traces, size_t limit,
     return true;
 }
 
-bool sc_spool_append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, uint64_t *stored,
-                     sc_error *err) {
+bool sc_spool_append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, sc_error *err) {
     pthread_mutex_lock(&spool->writing);
     bool appended = append(spool, traces, limit, err);
-    *stored = next_number(&spool->mark, traces->origin.writer);
     pthread_mutex_unlock(&spool->writing);
     return appended;
 }

@@ -36,8 +36,9 @@ typedef struct {
 typedef struct {
     uint64_t identity; /* random, and fixed when the file is made */
     sc_spool_shape shape;
-    size_t traces; /* on the disk */
-    uint64_t seal; /* 0 while it takes traces */
+    size_t first_batch; /* how many traces came with the shape */
+    size_t traces;      /* on the disk */
+    uint64_t seal;      /* 0 while it takes traces */
 } sc_spool_state;
 
 typedef struct sc_spool sc_spool;
@@ -49,10 +50,9 @@ void sc_spool_close(sc_spool *spool);
 sc_spool_state sc_spool_look(sc_spool *spool);
 
 /* Appends those that are not repeats, while the spool is unsealed and holds fewer than `limit`. Returns
- * once they are on the disk, after one sync, with *stored the number of this writer's traces that are.
+ * once they are on the disk, after one sync.
  * Refuses a gap in the numbers or another shape. After a failure the same call may be made again. */
-bool sc_spool_append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, uint64_t *stored,
-                     sc_error *err);
+bool sc_spool_append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, sc_error *err);
 
 /* How many of a writer's traces are on the disk; 0 for one that is not remembered. */
 uint64_t sc_spool_stored(sc_spool *spool, uint64_t writer);

@@ -98,6 +98,10 @@ static void enter_phase(sc_stage *stage, Sc__Phase phase, sc_error *err) {
     pthread_cond_broadcast(&stage->changed);
 }
 
+void sc_stage_abort(sc_stage *stage, sc_error *err) {
+    enter_phase(stage, SC__PHASE__FAILED, err);
+}
+
 static const sc_method *find_method(const sc_method *const *tables, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++)
         for (const sc_method *method = tables[i]; method && method->name; method++)
@@ -111,8 +115,8 @@ static bool dispatch(void *context, const char *name, sc_bytes message, sc_bytes
     (void)body;
     sc_stage *stage = context;
     const sc_method *always[] = {sc_status_methods, sc_fingerprint_methods};
-    const sc_method *once_open[] = {sc_producer_methods, sc_stream_methods, sc_record_methods, sc_file_methods,
-                                    stage->node->def->methods};
+    const sc_method *once_open[] = {sc_producer_methods, sc_stream_methods, sc_record_methods,
+                                    sc_file_methods, stage->node->def->methods};
     const sc_method *method = find_method(always, SC_COUNT(always), name);
     if (!method) {
         method = find_method(once_open, SC_COUNT(once_open), name);
@@ -158,7 +162,8 @@ static bool claim_folder(const char *folder, sc_error *err) {
     if (!sc_folder_make(folder, err))
         return false;
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (fd >= 0 && flock(fd, LOCK_EX) == 0) || sc_fail(err, "cannot lock %s: %s", folder, strerror(errno));
+    return (fd >= 0 && flock(fd, LOCK_EX) == 0) ||
+           sc_fail(err, "cannot lock %s: %s", folder, strerror(errno));
 }
 
 static bool work(sc_stage *stage, sc_error *err) {

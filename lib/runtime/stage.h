@@ -189,6 +189,8 @@ json_t *sc_stage_reported(sc_stage *stage, const char *member);
 void sc_stage_note(sc_stage *stage, const char *format, ...) SC_PRINTF(2);
 /* A few words for the progress display: "epoch 3 of 50, loss 5.41". */
 void sc_stage_activity(sc_stage *stage, const char *format, ...) SC_PRINTF(2);
+/* Fails the stage, and so the run, from a thread of its own. */
+void sc_stage_abort(sc_stage *stage, sc_error *err);
 /* Has the orchestrator write DIR/STAGE/name, replacing any before. Takes over the bytes. */
 void sc_stage_file(sc_stage *stage, const char *name, sc_bytes content);
 

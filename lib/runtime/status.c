@@ -100,6 +100,7 @@ static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, 
     status.phase = stage->phase;
     status.error_kind = stage->error.kind;
     status.error = stage->error.message;
+    status.settings = stage->node->settings_hash;
     status.pid = (uint32_t)getpid();
     status.incarnation = stage->incarnation;
     status.restarts = (uint32_t)stage->restarts;

@@ -8,6 +8,7 @@
 #include "proto/transport.pb-c.h"
 #include "runtime/stage.h"
 #include "runtime/transport.h"
+#include "stages/ingest/live.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -21,6 +22,7 @@ typedef struct {
     const sc_run_folder *folder;
     sc_collect_hooks hooks;
     sc_progress progress;
+    bool stopping;
     json_t *result, *status; /* as last written */
 
     pthread_mutex_t lock; /* guards the views and the error */
@@ -42,7 +44,8 @@ static sc_call *ask_status(const sc_place *place, const Sc__Status *known, doubl
 }
 
 /* Silence is counted in waits, not by the clock, so that a run that was suspended finds no one hanging. */
-static void *await_reply(const watcher *self, sc_call *call, const ProtobufCMessageDescriptor *type, sc_error *err) {
+static void *await_reply(const watcher *self, sc_call *call, const ProtobufCMessageDescriptor *type,
+                         sc_error *err) {
     const sc_collect_hooks *hooks = &self->owner->hooks;
     for (size_t waits = 1; !sc_call_wait(call, 1); waits++)
         if (waits % SILENT_SECONDS == 0 && hooks->on_silence)
@@ -57,7 +60,8 @@ static bool has_file(const Sc__Status *status, const Sc__File *file) {
     return false;
 }
 
-static bool fetch_files(const watcher *self, const Sc__Status *status, const Sc__Status *known, sc_error *err) {
+static bool fetch_files(const watcher *self, const Sc__Status *status, const Sc__Status *known,
+                        sc_error *err) {
     const sc_place *place = &self->owner->all.placement->places[self->index];
     bool ok = true;
     for (size_t i = 0; ok && !place->replica && i < status->n_files; i++) {
@@ -71,15 +75,16 @@ static bool fetch_files(const watcher *self, const Sc__Status *status, const Sc_
         /* A stage that restarted may not have it yet, and will list it again. */
         if (reply && !content.size)
             status->files[i]->checksum = 0;
-        ok = reply && (!content.size || sc_run_folder_write(self->owner->folder, place->node->name, request.name,
-                                                           content.data, content.size, err));
+        ok = reply && (!content.size || sc_run_folder_write(self->owner->folder, place->node->name,
+                                                            request.name, content.data, content.size, err));
         sc_call_free(call);
     }
     return ok;
 }
 
 static bool read_progress(sc_view *view, const sc_node *node, const Sc__Status *status, sc_error *err) {
-    if (status->phase > SC__PHASE__FAILED || status->n_progress != node->route_count)
+    if (status->phase > SC__PHASE__FAILED || status->n_progress != node->route_count ||
+        status->settings != node->settings_hash)
         return sc_fail(err, "stage '%s' runs another pipeline or release", node->name);
     for (size_t i = 0; status->phase != SC__PHASE__STARTING && i < node->route_count; i++) {
         const Sc__Progress *progress = status->progress[i];
@@ -97,7 +102,8 @@ static bool update_view(collector *self, size_t index, Sc__Status *status, sc_er
     const sc_node *node = self->all.placement->places[index].node;
     bool reborn = view->status && view->status->incarnation != status->incarnation;
     view->restarts = SC_MAX(view->restarts + reborn, status->restarts);
-    if (status->commits && self->hooks.on_commit && (!view->status || status->commits != view->status->commits))
+    if (status->commits && self->hooks.on_commit &&
+        (!view->status || status->commits != view->status->commits))
         self->hooks.on_commit(self->hooks.context);
     sc_message_free(view->status);
     view->status = status;
@@ -114,7 +120,8 @@ static bool update_view(collector *self, size_t index, Sc__Status *status, sc_er
     }
     if (status->phase != SC__PHASE__FAILED)
         return read_progress(view, node, status, err);
-    sc_error_set(err, status->error_kind == SC_ERROR_INPUT ? SC_ERROR_INPUT : SC_ERROR_RUN, "%s", status->error);
+    sc_error_set(err, status->error_kind == SC_ERROR_INPUT ? SC_ERROR_INPUT : SC_ERROR_RUN, "%s",
+                 status->error);
     return false;
 }
 
@@ -169,8 +176,9 @@ static void refresh_reports(collector *self) {
     for (size_t i = 0; i < placement->count; i++) {
         sc_view *view = &self->all.views[i];
         sc_error ignored; /* one that is gone by now has said all that matters */
-        SC_MESSAGE Sc__Status *status =
-            calls[i] && sc_call_wait(calls[i], 1) ? sc_call_reply(calls[i], &sc__status__descriptor, &ignored) : NULL;
+        SC_MESSAGE Sc__Status *status = calls[i] && sc_call_wait(calls[i], 1)
+                                            ? sc_call_reply(calls[i], &sc__status__descriptor, &ignored)
+                                            : NULL;
         if (status && status->phase == SC__PHASE__FINISHED) {
             json_object_update_new(view->report, json_loads(status->report, 0, NULL));
             read_progress(view, placement->places[i].node, status, &ignored);
@@ -208,8 +216,29 @@ static void start_watchers(collector *self) {
     }
 }
 
-bool sc_collect(const sc_placement *placement, const sc_run_folder *folder, bool quiet, sc_collect_hooks hooks,
-                sc_error *err) {
+static void *end_live_sources(void *argument) {
+    collector *self = argument;
+    const sc_placement *placement = self->all.placement;
+    bool any = false;
+    for (const sc_place *place = placement->places; place < placement->places + placement->count; place++) {
+        if (!sc_live_options_of(place->node))
+            continue;
+        any = true;
+        sc_error ignored; /* a source that cannot end fails, and its watcher hears of that */
+        sc_message_free(sc_call_once(&place->endpoint, "stop", NULL, &sc__empty__descriptor, &ignored));
+    }
+    if (!any && self->hooks.on_stop)
+        self->hooks.on_stop(self->hooks.context);
+    return NULL;
+}
+
+static void heed_stop(collector *self) {
+    if (!self->stopping && (self->stopping = sc_run_folder_told_to_stop(self->folder)))
+        sc_thread_start(end_live_sources, self);
+}
+
+bool sc_collect(const sc_placement *placement, const sc_run_folder *folder, bool quiet,
+                sc_collect_hooks hooks, sc_error *err) {
     static collector self = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     self.all.placement = placement;
     self.folder = folder;
@@ -219,6 +248,12 @@ bool sc_collect(const sc_placement *placement, const sc_run_folder *folder, bool
     pthread_mutex_lock(&self.lock); /* and kept at the end, which stills the watchers */
     start_watchers(&self);
     for (double next = sc_now() + tick_seconds; !self.error.kind && !all_finished(&self);) {
+        if (hooks.leave && *hooks.leave) {
+            sc_progress_clear(&self.progress);
+            err->kind = SC_ERROR_NONE;
+            return false;
+        }
+        heed_stop(&self);
         if (sc_wait_until(&self.changed, &self.lock, next))
             continue;
         next = sc_now() + TICKS_BETWEEN_WRITES * tick_seconds;

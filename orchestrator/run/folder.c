@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* state/written/STAGE/NAME is an empty file for each STAGE/NAME that a run wrote. */
-static const char lock_name[] = "state/lock", written_name[] = "state/written";
+static const char lock_name[] = "state/lock", stop_name[] = "state/stop", written_name[] = "state/written";
 
 static bool exists(const char *folder, const char *name) {
     SC_SCOPED char *path = sc_format("%s/%s", folder, name);
@@ -43,7 +43,8 @@ bool sc_run_folder_claim(const char *path, sc_error *err) {
         return true;
     for (size_t i = 0; i < SC_COUNT(names); i++)
         if (exists(path, names[i]))
-            return sc_refuse(err, "%s is not a run's folder, and a run would replace its %s; choose another --out",
+            return sc_refuse(err,
+                             "%s is not a run's folder, and a run would replace its %s; choose another --out",
                              path, names[i]);
     SC_SCOPED char *state = sc_format("%s/state", path);
     bool ours = !sc_folder_has_entries(path);
@@ -62,6 +63,18 @@ bool sc_run_folder_in_use(const char *path) {
     if (fd >= 0)
         close(fd);
     return held;
+}
+
+bool sc_run_folder_stop(const char *path, sc_error *err) {
+    /* A run that is just starting removes the file, taking it for an old one. */
+    for (; sc_run_folder_in_use(path); usleep(10000))
+        if (!exists(path, stop_name) && !write_in(path, stop_name, "", 0, err))
+            return false;
+    return true;
+}
+
+bool sc_run_folder_told_to_stop(const sc_run_folder *folder) {
+    return exists(folder->path, stop_name);
 }
 
 static bool take_lock(sc_run_folder *folder, sc_error *err) {
@@ -102,7 +115,8 @@ static bool remove_if_empty(const char *folder, const char *name, sc_error *err)
 
 /* Stages that keep their work hand their files in again, so none is left over from another pipeline. */
 static bool clear_results(const sc_run_folder *folder, sc_error *err) {
-    return remove_in(folder->path, "report.html", err) && remove_in(folder->state, "status.json", err) &&
+    return remove_in(folder->path, stop_name, err) && remove_in(folder->path, "report.html", err) &&
+           remove_in(folder->state, "status.json", err) &&
            for_each_match(folder, written_name, "*/*", remove_in, err) &&
            for_each_match(folder, written_name, "*", remove_if_empty, err) &&
            remove_in(folder->path, written_name, err);
@@ -119,8 +133,10 @@ bool sc_run_folder_open(sc_run_folder *folder, const sc_pipeline *pipeline, cons
     SC_SCOPED char *logs = sc_format("%s/logs", folder->path), *text = sc_pipeline_text(pipeline, true);
     json_auto_t *running = json_pack("{s:s, s:n, s:{}}", "status", "running", "lowest", "stages");
     bool ok = (text || sc_refuse(err, "a path in the pipeline is not UTF-8; rename its folder")) &&
-              sc_run_folder_claim(folder->path, err) && take_lock(folder, err) && clear_results(folder, err) &&
-              (!fresh || (sc_path_remove(logs, err) && for_each_match(folder, ".", "state/*.stage", remove_in, err))) &&
+              sc_run_folder_claim(folder->path, err) && take_lock(folder, err) &&
+              clear_results(folder, err) &&
+              (!fresh ||
+               (sc_path_remove(logs, err) && for_each_match(folder, ".", "state/*.stage", remove_in, err))) &&
               sc_folder_make(logs, err) && sc_json_store(folder->path, "result.json", running, err) &&
               write_in(folder->path, "pipeline.yaml", text, strlen(text), err);
     if (!ok)

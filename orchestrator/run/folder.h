@@ -27,6 +27,11 @@ bool sc_run_folder_claim(const char *path, sc_error *err);
 /* Whether a run is at work there now. */
 bool sc_run_folder_in_use(const char *path);
 
+/* Tells the run there to stop, and waits until it is gone. The word is a file, so that it also reaches a
+ * run in a container or on another machine. */
+bool sc_run_folder_stop(const char *path, sc_error *err);
+bool sc_run_folder_told_to_stop(const sc_run_folder *folder);
+
 /* Writes STAGE/name, remembering it as a run's file. */
 bool sc_run_folder_write(const sc_run_folder *folder, const char *stage, const char *name, const void *data,
                          size_t size, sc_error *err);

@@ -58,6 +58,11 @@ static void count_commit(void *context) {
     ((board *)context)->commits++;
 }
 
+static void interrupt(void *context) {
+    (void)context;
+    kill(getppid(), SIGTERM);
+}
+
 static int open_log(const supervisor *self, const sc_place *place) {
     SC_SCOPED char *path = sc_format("%s/logs/%s.log", self->folder->path, place->name);
     return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -74,7 +79,7 @@ static void become_child(const supervisor *self, size_t index, pid_t parent) {
 
     sc_error err = {0};
     if (index == self->placement->count) {
-        sc_collect_hooks hooks = {kill_silent, count_commit, self->shared};
+        sc_collect_hooks hooks = {kill_silent, count_commit, interrupt, self->shared};
         if (sc_collect(self->placement, self->folder, self->quiet, hooks, &err))
             err.kind = SC_ERROR_NONE;
     } else {
@@ -82,7 +87,8 @@ static void become_child(const supervisor *self, size_t index, pid_t parent) {
         int log = open_log(self, place);
         dup2(log, STDOUT_FILENO);
         dup2(log, STDERR_FILENO);
-        sc_stage_main(self->placement, place, self->folder->state, self->shared->children[index].restarts, &err);
+        sc_stage_main(self->placement, place, self->folder->state, self->shared->children[index].restarts,
+                      &err);
     }
     self->shared->outcome = err;
     self->shared->collected = true;
@@ -105,14 +111,16 @@ static bool start(const supervisor *self, size_t index, sc_error *err) {
 static bool schedule_restart(const supervisor *self, size_t index, int status, sc_error *err) {
     child *one = &self->shared->children[index];
     const sc_place *place = index < self->placement->count ? &self->placement->places[index] : NULL;
-    bool got_further = self->shared->commits != one->commits_seen || sc_now() - one->started > LONG_LIFE_SECONDS;
+    bool got_further =
+        self->shared->commits != one->commits_seen || sc_now() - one->started > LONG_LIFE_SECONDS;
     one->deaths = got_further ? 1 : one->deaths + 1;
     one->commits_seen = self->shared->commits;
     one->due = sc_now() + ldexp(first_pause, (int)one->deaths - 1);
     one->restarts++;
     one->pid = 0;
 
-    SC_SCOPED char *who = place ? sc_format("stage '%s'", place->name) : sc_format("the collector of results");
+    SC_SCOPED char *who =
+        place ? sc_format("stage '%s'", place->name) : sc_format("the collector of results");
     SC_SCOPED char *how = atomic_exchange(&one->hung, false) ? sc_format("stopped answering")
                           : WIFSIGNALED(status) ? sc_format("died (%s)", strsignal(WTERMSIG(status)))
                                                 : sc_format("exited with status %d", WEXITSTATUS(status));
@@ -126,7 +134,8 @@ static bool schedule_restart(const supervisor *self, size_t index, int status, s
     return true;
 }
 
-/* Starts what is due and reaps what has died. Returns false to give up; *pause is the time to the next start. */
+/* Starts what is due and reaps what has died. Returns false to give up; *pause is the time to the next start.
+ */
 static bool tend(const supervisor *self, double *pause, sc_error *err) {
     *pause = 3600;
     for (size_t i = 0; i < self->count && !self->shared->collected; i++) {

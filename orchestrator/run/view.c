@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "orchestrator/run/verdict.h"
 #include "runtime/stage.h"
+#include "stages/ingest/live.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -37,7 +38,8 @@ static const sc_ledger *ledger_of(sc_views views, const sc_node *node, const sc_
         if (!route || (consumer != node && !is_upstream(node->name, consumer, source)))
             continue;
         const sc_ledger *ledger = &views.views[i].ledgers[route - consumer->routes];
-        if (ledger->traces > best->traces || (ledger->traces == best->traces && ledger->rejected > best->rejected))
+        if (ledger->traces > best->traces ||
+            (ledger->traces == best->traces && ledger->rejected > best->rejected))
             best = ledger;
     }
     return best;
@@ -50,7 +52,8 @@ static json_t *member(json_t *object, const char *name) {
 }
 
 static void add_count(json_t *object, const char *name, size_t count) {
-    json_object_set_new(object, name, json_integer(json_integer_value(json_object_get(object, name)) + (json_int_t)count));
+    json_object_set_new(object, name,
+                        json_integer(json_integer_value(json_object_get(object, name)) + (json_int_t)count));
 }
 
 static void add_counters(json_t *object, size_t in, size_t rejected) {
@@ -71,7 +74,8 @@ static void add_account(json_t *entry, const sc_node *node, const sc_node *sourc
         } else if (tally->rejection) {
             rejected += tally->count;
             add_count(reasons, tally->name, tally->count);
-        } else if (json_object_get(tallies, tally->name) || json_object_set_new(tallies, tally->name, json_object()) == 0) {
+        } else if (json_object_get(tallies, tally->name) ||
+                   json_object_set_new(tallies, tally->name, json_object()) == 0) {
             add_count(json_object_get(tallies, tally->name), bin, tally->count);
         }
     }
@@ -113,9 +117,18 @@ json_t *sc_result_build(sc_views views) {
     json_t *stages = json_object();
     for (size_t i = 0; i < pipeline->node_count; i++)
         json_object_set_new(stages, pipeline->nodes[i].name, stage_entry(views, &pipeline->nodes[i]));
-    return json_pack("{s:s, s:o, s:s, s:s, s:s, s:o}", "status", "running", "lowest", sc_lowest_rank(stages, "final"),
-                     "version", SC_VERSION, "cipher", sc_cipher_names[pipeline->target.cipher], "target",
+    return json_pack("{s:s, s:o, s:s, s:s, s:s, s:o}", "status", "running", "lowest",
+                     sc_lowest_rank(stages, "final"), "version", SC_VERSION, "cipher",
+                     sc_cipher_names[pipeline->target.cipher], "target",
                      sc_intermediate_names[pipeline->target.intermediate], "stages", stages);
+}
+
+static bool expects_more(sc_views views, const sc_node *node) {
+    for (const sc_route *route = node->routes; route < node->routes + node->route_count; route++)
+        if (sc_live_options_of(route->source) &&
+            !json_object_get(view_of(views, route->source, 0)->report, "ended"))
+            return true;
+    return false;
 }
 
 static json_t *stage_status(sc_views views, const sc_node *node, const json_t *before, double seconds) {
@@ -134,17 +147,22 @@ static json_t *stage_status(sc_views views, const sc_node *node, const json_t *b
     }
     const Sc__Status *status = view_of(views, node, 0)->status;
     Sc__Phase phase = status ? status->phase : SC__PHASE__STARTING;
-    if (phase == SC__PHASE__FINISHED && node->def->describe && (traces < total || !total))
+    if (phase == SC__PHASE__FINISHED && node->def->describe &&
+        (traces < total || !total || expects_more(views, node)))
         phase = SC__PHASE__RUNNING; /* it works for as long as it is read */
 
     /* Smoothed over about two seconds, since traces come in blocks. */
-    double rate = json_number_value(json_object_get(before, "rate")), weight = rate > 0 ? 1 - exp(-seconds / 2) : 1;
+    double rate = json_number_value(json_object_get(before, "rate")),
+           weight = rate > 0 ? 1 - exp(-seconds / 2) : 1;
     if (before && seconds > 0)
-        rate += weight * (fmax(0, (double)traces - json_number_value(json_object_get(before, "traces"))) / seconds - rate);
-    return json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:f, s:o}", "state", phases[phase], "pids", pids, "restarts",
-                     (json_int_t)restarts, "traces", (json_int_t)traces, "total", (json_int_t)total, "backlog",
-                     (json_int_t)(total - SC_MIN(traces, total)), "rate", phase == SC__PHASE__RUNNING ? rate : 0.0,
-                     "activity", sc_json_text(status && phase != SC__PHASE__FINISHED ? status->activity : ""));
+        rate +=
+            weight *
+            (fmax(0, (double)traces - json_number_value(json_object_get(before, "traces"))) / seconds - rate);
+    return json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:f, s:o}", "state", phases[phase], "pids", pids,
+                     "restarts", (json_int_t)restarts, "traces", (json_int_t)traces, "total",
+                     (json_int_t)total, "backlog", (json_int_t)(total - SC_MIN(traces, total)), "rate",
+                     phase == SC__PHASE__RUNNING ? rate : 0.0, "activity",
+                     sc_json_text(status && phase != SC__PHASE__FINISHED ? status->activity : ""));
 }
 
 json_t *sc_status_build(sc_views views, const json_t *result, const json_t *before) {
@@ -152,8 +170,9 @@ json_t *sc_status_build(sc_views views, const json_t *result, const json_t *befo
     double now = sc_now(), seconds = now - json_number_value(json_object_get(before, "clock"));
     json_t *stages = json_object();
     for (const sc_node *node = pipeline->nodes; node < pipeline->nodes + pipeline->node_count; node++)
-        json_object_set_new(stages, node->name,
-                            stage_status(views, node, sc_json_at(before, "stages", node->name, NULL), seconds));
+        json_object_set_new(
+            stages, node->name,
+            stage_status(views, node, sc_json_at(before, "stages", node->name, NULL), seconds));
     return json_pack("{s:f, s:o, s:o}", "clock", now, "latest",
                      sc_lowest_rank(json_object_get(result, "stages"), "latest"), "stages", stages);
 }

@@ -198,10 +198,9 @@ static void fold(sc_target target, const uint8_t *folded_key, uint8_t *const fie
     }
 }
 
-bool sc_ingest_read_fields(sc_stage *stage, const sc_stream *stream, sc_range rows, sc_output *out,
-                           sc_error *err) {
+bool sc_ingest_read_fields(sc_stage *stage, const sc_ingest *ingest, const sc_stream *stream, sc_range rows,
+                           sc_output *out, sc_error *err) {
     const sc_ingest_options *options = sc_stage_options(stage);
-    const sc_ingest *ingest = sc_stage_data(stage);
     size_t count = sc_range_length(rows);
     uint8_t *fields[SC_FIELD_COUNT] = {0};
     SC_POOL unsent = {0};

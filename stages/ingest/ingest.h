@@ -4,6 +4,7 @@
 
 #include "format/traceset.h"
 #include "runtime/stage.h"
+#include "stages/ingest/live.h"
 
 typedef struct {
     const char *path, *likelihoods, *dataset;
@@ -16,6 +17,7 @@ typedef struct {
     sc_orientation traces_in;
     sc_raw_layout raw;
     SC_LIST(size_t) sboxes;
+    sc_live_options live;
 } sc_ingest_options;
 
 typedef struct {
@@ -41,8 +43,8 @@ sc_traceset_options sc_ingest_files(const sc_node *node);
 bool sc_ingest_settle_fields(sc_stage *stage, sc_error *err);
 void sc_ingest_describe_fields(sc_stage *stage, sc_stream *stream);
 /* Fills in the fields of these rows of the set, and rejects those that do not fit their key. */
-bool sc_ingest_read_fields(sc_stage *stage, const sc_stream *stream, sc_range rows, sc_output *out,
-                           sc_error *err);
+bool sc_ingest_read_fields(sc_stage *stage, const sc_ingest *ingest, const sc_stream *stream, sc_range rows,
+                           sc_output *out, sc_error *err);
 
 bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err);
 bool sc_ingest_read_likelihoods(sc_stage *stage, const sc_request *request, sc_range rows, sc_output *out,

@@ -71,12 +71,13 @@ const sc_option sc_ingest_option_table[] = {
     {SC_OPT_GROUP(sc_ingest_options, raw, raw_table), .help = "The layout of a raw binary file."},
     {SC_OPT_LIST(SC_OPTION_SIZE, sc_ingest_options, sboxes), .max = SC_MAX_KEY_BYTES - 1,
      .help = "With 'likelihoods': the S-boxes that they are for, if not all."},
+    SC_LIVE_OPTIONS(sc_ingest_options),
     {0},
 };
 
 sc_traceset_options sc_ingest_files(const sc_node *node) {
     const sc_ingest_options *options = node->options;
-    sc_traceset_options files = {.path = options->likelihoods ? options->likelihoods : options->path,
+    sc_traceset_options files = {.path = options->likelihoods ?: options->path ?: options->live.listen,
                                  .dataset = options->dataset,
                                  .attack = node->role == SC_ATTACK,
                                  .orientation = options->traces_in,
@@ -155,9 +156,9 @@ static void check_keys(const sc_node *node, sc_problems *problems) {
 
 void sc_ingest_check(sc_node *node, sc_problems *problems) {
     const sc_ingest_options *options = node->options;
-    if (!options->path == !options->likelihoods)
+    if (!options->path == !options->likelihoods && !options->live.listen)
         sc_node_problem(node, problems, options->path ? "likelihoods" : NULL,
-                        "give either 'path', for traces, or 'likelihoods'");
+                        "give one of 'path', 'listen' and 'likelihoods'");
     if (options->likelihoods)
         node->produces = SC_LIKELIHOODS;
     if (options->likelihoods && node->role != SC_ATTACK)
@@ -166,6 +167,7 @@ void sc_ingest_check(sc_node *node, sc_problems *problems) {
         sc_node_problem(node, problems, "sboxes",
                         "'sboxes' goes with 'likelihoods'; for traces, give it to the pooler");
     check_keys(node, problems);
+    sc_live_check(node, problems);
     const sc_node *other = find_overlap(node);
     if (other && !may_have_roles(options->path))
         sc_node_problem(node, problems, "range", OVERLAP, other->name);

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +48,15 @@ def sidestream(*arguments, status=0, timeout=120, **options):
     )
     assert done.returncode == status, f"exit status {done.returncode}\n{done.stderr}"
     return done
+
+
+def wait_until(condition, seconds=30):
+    """Gives the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
 
 
 def write_pipeline(folder, stages, name="pipeline", **settings):

@@ -35,10 +35,9 @@ static sc_spool_traces some(uint64_t writer, size_t first, size_t end) {
 }
 
 static uint64_t append(uint64_t writer, size_t first, size_t end) {
-    uint64_t stored;
     sc_spool_traces traces = some(writer, first, end);
-    assert_ok(sc_spool_append(spool, &traces, SIZE_MAX, &stored, &err), err);
-    return stored;
+    assert_ok(sc_spool_append(spool, &traces, SIZE_MAX, &err), err);
+    return sc_spool_stored(spool, writer);
 }
 
 static void expect_in_order(void *seen, size_t position, const sc_spool_traces *trace) {
@@ -73,22 +72,20 @@ static void repeats_are_dropped_across_restarts(void **state) {
 
 static void a_gap_or_another_shape_changes_nothing(void **state) {
     (void)state;
-    uint64_t stored;
     append(7, 0, 10);
     sc_spool_traces gap = some(7, 11, 20), shorter = some(7, 10, 20), bare = shorter;
     shorter.samples.cols--;
     bare.fields[SC_FIELD_PLAINTEXT].width = 0;
-    assert_refused(sc_spool_append(spool, &gap, SIZE_MAX, &stored, &err), err, "knows of only 10");
-    assert_refused(sc_spool_append(spool, &shorter, SIZE_MAX, &stored, &err), err, "4 int16 samples");
-    assert_refused(sc_spool_append(spool, &bare, SIZE_MAX, &stored, &err), err, "plaintexts of 0 bytes");
+    assert_refused(sc_spool_append(spool, &gap, SIZE_MAX, &err), err, "knows of only 10");
+    assert_refused(sc_spool_append(spool, &shorter, SIZE_MAX, &err), err, "4 int16 samples");
+    assert_refused(sc_spool_append(spool, &bare, SIZE_MAX, &err), err, "plaintexts of 0 bytes");
     assert_holds(10);
 }
 
 static void a_limit_and_a_seal_hold(void **state) {
     (void)state;
-    uint64_t stored;
     sc_spool_traces traces = some(7, 0, 20);
-    assert_ok(sc_spool_append(spool, &traces, 12, &stored, &err) && sc_spool_seal(spool, 99, &err), err);
+    assert_ok(sc_spool_append(spool, &traces, 12, &err) && sc_spool_seal(spool, 99, &err), err);
     reopen();
     assert_int_equal(sc_spool_look(spool).seal, 99);
     assert_int_equal(append(7, 12, 20), 12);
@@ -141,14 +138,13 @@ static void damage_is_named(void **state) {
 
 static void a_failed_write_can_be_repeated(void **state) {
     (void)state;
-    uint64_t stored;
     struct rlimit usual;
     sc_spool_traces traces = some(7, 10, 30);
     append(7, 0, 10);
     signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){HEADER_BYTES + 15 * ROW_BYTES + 1, usual.rlim_max});
-    bool appended = sc_spool_append(spool, &traces, SIZE_MAX, &stored, &err);
+    bool appended = sc_spool_append(spool, &traces, SIZE_MAX, &err);
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_refused(appended, err, "cannot write the spool");
     reopen();

@@ -197,6 +197,7 @@ class Client:
                 if self._link.heard != warned and time.monotonic() > self._link.heard + QUIET_SECONDS:
                     warned = self._link.heard
                     _log.warning("%s does not answer; waiting for the pipeline", self.address)
+            self._link.call("watch", Watch(client=self._id, leaving=True))
         except Exception as error:  # the script's thread raises it
             with self._changed:
                 self._error = error

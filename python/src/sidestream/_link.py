@@ -55,7 +55,7 @@ class Link:
         self._ids = itertools.count(1)
         self._dealer: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         for option, value in {
-            zmq.LINGER: 0,
+            zmq.LINGER: 100,
             zmq.RECONNECT_IVL: 10,
             zmq.RECONNECT_IVL_MAX: 100,
             zmq.CONNECT_TIMEOUT: 2000,

@@ -59,9 +59,11 @@ class Push(_message.Message):
     def __init__(self, client: _Optional[int] = ..., first: _Optional[int] = ..., traces: _Optional[int] = ..., samples: _Optional[int] = ..., dtype: _Optional[str] = ..., plaintexts: _Optional[bytes] = ..., ciphertexts: _Optional[bytes] = ..., keys: _Optional[bytes] = ..., labels: _Optional[bytes] = ..., masks: _Optional[bytes] = ..., groups: _Optional[bytes] = ...) -> None: ...
 
 class Watch(_message.Message):
-    __slots__ = ["client", "seen"]
+    __slots__ = ["client", "leaving", "seen"]
     CLIENT_FIELD_NUMBER: _ClassVar[int]
+    LEAVING_FIELD_NUMBER: _ClassVar[int]
     SEEN_FIELD_NUMBER: _ClassVar[int]
     client: int
+    leaving: bool
     seen: int
-    def __init__(self, client: _Optional[int] = ..., seen: _Optional[int] = ...) -> None: ...
+    def __init__(self, client: _Optional[int] = ..., seen: _Optional[int] = ..., leaving: bool = ...) -> None: ...

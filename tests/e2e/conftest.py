@@ -1,0 +1,1 @@
+from live_support import lab  # noqa: F401  (a fixture)
