@@ -57,21 +57,26 @@ static double sum_of_squares(const sc_class_sums *sums, size_t sample) {
 sc_classes *sc_classes_new(const sc_class_sums *sums, const uint32_t *points, size_t size) {
     sc_classes *classes = sc_alloc(1, sizeof *classes + (sums->classes + 2) * size * sizeof(double));
     double *mean = (double *)(classes + 1), *scale = mean + size, *totals = scale + size;
+    static const double ones[SC_VALUES] = {[0 ... SC_VALUES - 1] = 1};
     double rows = sc_class_sums_rows(sums);
     *classes =
         (sc_classes){sums, points, sums->classes, size, rows, .mean = mean, .scale = scale, .totals = totals};
     sc_basis_make(sums, &classes->basis);
-    for (size_t c = 0; c < sums->classes; c++)
-        for (size_t i = 0; sums->counts[c] > 0 && i < size; i++)
-            mean[i] += totals[c * size + i] = sums->sums[c * sums->samples + points[i]];
+    for (size_t c = 0; c < sums->classes; c++) {
+        const double *sum = sums->sums + c * sums->samples;
+        for (size_t i = 0, n = sums->counts[c] > 0 ? size : 0; i < n; i++)
+            totals[c * size + i] = sum[points[i]];
+    }
+    cblas_dgemv(CblasRowMajor, CblasTrans, sums->classes, size, 1, totals, size, ones, 1, 0, mean, 1);
     for (size_t i = 0; i < size; i++) {
         mean[i] /= rows;
         double square = sum_of_squares(sums, points[i]) / rows, variance = square - mean[i] * mean[i];
         scale[i] = variance > 1e-12 * fabs(square) && isfinite(variance) ? 1 / sqrt(variance) : 0;
     }
+    cblas_dger(CblasRowMajor, sums->classes, size, -1, sums->counts, 1, mean, 1, totals, size);
     for (size_t c = 0; c < sums->classes; c++)
         for (size_t i = 0; i < size; i++)
-            totals[c * size + i] = (totals[c * size + i] - sums->counts[c] * mean[i]) * scale[i];
+            totals[c * size + i] *= scale[i];
     return classes;
 }
 

@@ -27,10 +27,20 @@ SC_INLINE void prefetch(sc_samples rows, size_t row) {
     __builtin_prefetch(last);
 }
 
+/* A row is read in whole vectors, the last of which overlaps the one before. */
+SC_INLINE size_t column_of(size_t vector, size_t lanes, size_t n) {
+    return SC_MIN(vector * lanes, n - lanes);
+}
+
 #define CENTRE(id, ctype, name)                                                                              \
     case id:                                                                                                 \
-        for (size_t i = 0; i < n; i++)                                                                       \
+        for (size_t i = 0; n < PAIR_LANES && i < n; i++)                                                     \
             x[i] = ((const ctype *)row)[i] - offset[i];                                                      \
+        for (size_t v = 0; n >= PAIR_LANES && v * PAIR_LANES < n; v++) {                                     \
+            size_t at = column_of(v, PAIR_LANES, n);                                                         \
+            _Pragma("GCC unroll 1") for (size_t i = 0; i < PAIR_LANES; i++) x[at + i] =                      \
+                ((const ctype *)row)[at + i] - offset[at + i];                                               \
+        }                                                                                                    \
         break;
 
 SC_INLINE void centre(const void *restrict row, sc_dtype type, const double *restrict offset, size_t n,
@@ -38,17 +48,31 @@ SC_INLINE void centre(const void *restrict row, sc_dtype type, const double *res
     switch ((int)type) { SC_DTYPES(CENTRE) }
 }
 
-SC_INLINE void add_to_class(sc_class_sums *sums, size_t class, const double *restrict x) {
+SC_INLINE sc_vf64 load_power(const double *x, bool square) {
+    sc_vf64 power = *(const sc_vf64 *)x;
+    if (square)
+        power *= power;
+    return power;
+}
+
+/* total += x, or x^2. */
+SC_INLINE void add_row(double *total, const double *x, bool square, size_t n) {
+    for (size_t i = 0; n < LANES && i < n; i++)
+        total[i] += square ? x[i] * x[i] : x[i];
+    if (n < LANES)
+        return;
+    sc_vf64 end = *(sc_vf64 *)(total + n - LANES) + load_power(x + n - LANES, square);
+    for (size_t at = 0; at + LANES < n; at += LANES)
+        *(sc_vf64 *)(total + at) += load_power(x + at, square);
+    *(sc_vf64 *)(total + n - LANES) = end;
+}
+
+SC_INLINE void add_to_class(sc_class_sums *sums, size_t class, const double *x) {
     size_t n = sums->samples;
-    double *restrict sum = sums->sums + class * n;
     sums->counts[class]++;
-    for (size_t i = 0; i < n; i++)
-        sum[i] += x[i];
-    if (sums->squares) {
-        double *restrict square = sums->squares + class * n;
-        for (size_t i = 0; i < n; i++)
-            square[i] += x[i] * x[i];
-    }
+    add_row(sums->sums + class * n, x, false, n);
+    if (sums->squares)
+        add_row(sums->squares + class * n, x, true, n);
 }
 
 SC_INLINE void add_to_products(sc_vf64 part, size_t row, size_t col, double *products, size_t n) {
@@ -121,11 +145,10 @@ static void add_doubles(sc_class_sums *sums, const selection *from, size_t first
         memset(lines + r * width + n, 0, (width - n) * sizeof *lines);
     for (; first < from->count; first += height) {
         size_t end = SC_MIN(from->count, first + height);
-        for (size_t r = first; r < end; r++) {
-            double *x = lines + (r - first) * width;
-            centre(fetch_row(from, r), from->rows.type, sums->offset, n, x);
-            add_to_class(sums, class_of(from, r), x);
-        }
+        for (size_t r = first; r < end; r++)
+            centre(fetch_row(from, r), from->rows.type, sums->offset, n, lines + (r - first) * width);
+        for (size_t r = first; r < end; r++)
+            add_to_class(sums, class_of(from, r), lines + (r - first) * width);
         if (products)
             multiply(multiply_doubles, LANES, (panel){lines, width, end - first}, products, n);
     }
@@ -137,13 +160,14 @@ static void add_doubles(sc_class_sums *sums, const selection *from, size_t first
 
 enum { LEAST_INTEGER_ROWS = 256, MOST_INTEGER_ROWS = 1 << 17, LEAST_LINES = 16 };
 
-typedef int32_t half_integers SC_VECTOR_OF(SC_VEC_BYTES / 2);
 #if SC_VEC_BYTES == 64
 typedef __m512i integers;
+#define HALF _mm512_extracti64x4_epi64
 #define LOAD_BYTES(at) _mm_loadu_si128((const __m128i *)(at))
 #define LOAD_WORDS(at) _mm256_loadu_si256((const __m256i *)(at))
 #else
 typedef __m256i integers;
+#define HALF _mm256_extracti128_si256
 #define LOAD_BYTES(at) _mm_loadl_epi64((const __m128i *)(at))
 #define LOAD_WORDS(at) _mm_loadu_si128((const __m128i *)(at))
 #endif
@@ -159,23 +183,22 @@ SC_INLINE sc_vi32 load_integers(const void *row, sc_dtype type, size_t at) {
 }
 
 SC_INLINE void multiply_pairs(panel from, size_t i, size_t j, size_t vectors, double *products, size_t n) {
-    integers tile[TILE_ROWS][TILE_VECTORS] = {0};
+    sc_vu32 tile[TILE_ROWS][TILE_VECTORS] = {0};
     const int32_t *x = from.data;
     for (size_t line = 0; line < from.count; line++, x += from.width)
         for (size_t a = 0; a < TILE_ROWS; a++)
             for (size_t v = 0; v < vectors; v++)
-                tile[a][v] = SC_INTRINSIC(add_epi32)(
-                    tile[a][v], SC_INTRINSIC(madd_epi16)(SC_INTRINSIC(set1_epi32)(x[i + a]),
-                                                         ((const integers *)(x + j))[v]));
+                tile[a][v] += (sc_vu32)SC_INTRINSIC(madd_epi16)(SC_INTRINSIC(set1_epi32)(x[i + a]),
+                                                                ((const integers *)(x + j))[v]);
+#pragma GCC unroll 4
     for (size_t a = 0; a < TILE_ROWS; a++)
-        for (size_t v = 0; v < 2 * vectors; v++)
-            add_to_products(__builtin_convertvector(((const half_integers *)tile[a])[v], sc_vf64), i + a,
-                            j + v * LANES, products, n);
-}
-
-/* A row is read in whole vectors, the last of which overlaps the one before. */
-SC_INLINE size_t column_of(size_t vector, size_t n) {
-    return SC_MIN(vector * PAIR_LANES, n - PAIR_LANES);
+#pragma GCC unroll 4
+        for (size_t v = 0; v < vectors; v++)
+            for (int half = 0; half < 2; half++) {
+                integers both = (integers)tile[a][v];
+                add_to_products(SC_INTRINSIC(cvtepi32_pd)(half ? HALF(both, 1) : HALF(both, 0)), i + a,
+                                j + (2 * v + half) * LANES, products, n);
+            }
 }
 
 typedef struct {
@@ -196,7 +219,7 @@ SC_INLINE int32_t pair_rows(const selection *from, sc_dtype type, sc_range rows,
         work.counts[first_class]++;
         work.counts[second_class]++;
         for (size_t v = 0; v < work.vectors; v++) {
-            size_t at = column_of(v, work.n);
+            size_t at = column_of(v, PAIR_LANES, work.n);
             sc_vi32 offset = *(const sc_vi32 *)(work.offset + at);
             sc_vi32 a = load_integers(first, type, at) - offset, b = load_integers(second, type, at) - offset;
             work.totals[first_class * work.vectors + v] += a;
@@ -229,7 +252,7 @@ static void forget_rows(const selection *from, sc_range rows, integer_work work)
     for (size_t r = rows.first; r < rows.end; r++) {
         work.counts[class_of(from, r)]--;
         for (size_t v = 0; v < work.vectors; v++) {
-            size_t at = column_of(v, work.n);
+            size_t at = column_of(v, PAIR_LANES, work.n);
             work.totals[class_of(from, r) * work.vectors + v] -=
                 load_integers(fetch_row(from, r), from->rows.type, at) - *(const sc_vi32 *)(work.offset + at);
         }

@@ -13,7 +13,7 @@
 
 static const sc_model_kind *const kinds[] = {&sc_gaussian_kind, &sc_shares_kind, &sc_mlp_kind, NULL};
 
-enum { MARKS_PER_DOUBLING = 4096, LEAST_MARKED_BYTES = 32 };
+enum { MARKS_PER_DOUBLING = 4096, LEAST_MARKED_BYTES = 32, ENOUGH_MARKED_BYTES = 64 };
 
 static sc_model *unpack(const Sc__FittedModel *fitted, size_t length, sc_error *err) {
     for (const sc_model_kind *const *kind = kinds; *kind; kind++)
@@ -132,7 +132,7 @@ uint64_t sc_profile_mark(const sc_batch *batch, size_t row) {
     bool has_text = text != SC_FIELD_COUNT && batch->fields[text].width;
     if (has_text)
         mark = sc_checksum(sc_field_row(batch->fields[text], row), batch->fields[text].width, 0);
-    for (size_t w = 0; w < windows->count; w++)
+    for (size_t w = 0; w < windows->count && bytes < ENOUGH_MARKED_BYTES; w++)
         if (!has_text || windows->sboxes[w] < SC_AES_BLOCK) { /* an attack may lack the later rounds */
             mark = sc_checksum(sc_samples_at(batch->samples, row, batch->offsets[w]), window_bytes, mark);
             bytes += window_bytes;
