@@ -2,8 +2,15 @@
 
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define NONE SIZE_MAX
+
+void sc_entropy_curves_clear(sc_entropy_curves *curves) {
+    free(curves->traces);
+    free(curves->bits);
+    *curves = (sc_entropy_curves){0};
+}
 
 static double mean_without(const sc_entropy_curves *curves, size_t rung, size_t left_out) {
     double sum = 0;

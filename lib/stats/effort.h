@@ -15,6 +15,9 @@ typedef struct {
     double *bits;   /* rungs x subkeys: log2 of the mean rank */
 } sc_entropy_curves;
 
+/* For curves whose arrays are on the heap. */
+void sc_entropy_curves_clear(sc_entropy_curves *curves);
+
 double sc_mean_bits(const sc_entropy_curves *curves, size_t rung);
 
 /* Where the mean falls to `level` for good, interpolated between rungs; infinite if it never does. */

@@ -1,0 +1,112 @@
+"""`sidestream study pooling`, on small simulated devices."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from support import SBOX, WEIGHT, evaluation, ingest, key_bytes, run, sidestream, write_pipeline
+
+WINDOWS = {"start": 10, "stride": 16, "length": 12}
+
+
+def device(clone=4000, victim=2000, profile=(), **options):
+    source = {"type": "simulator", "windows": WINDOWS, **options}
+    return evaluation(
+        {**source, "traces": clone}, {**source, "traces": victim}, WINDOWS, profile=dict(profile)
+    )
+
+
+def study(folder, stages, *arguments):
+    done = sidestream(
+        "study", "pooling", write_pipeline(folder, stages), "--out", folder / "study", "--json", *arguments
+    )
+    result = json.loads(done.stdout)
+    assert result == json.loads((folder / "study/result.json").read_text())
+    return result["study"]["profilers"]
+
+
+def by_label(found):
+    return {point["label"]: point for point in found["points"]}
+
+
+def test_sboxes_that_leak_alike_gain_sixteen(tmp_path):
+    stages = device()
+    found = study(tmp_path, stages)["profile"]
+    points = by_label(found)
+    assert (found["n_ori"], found["gain_traces"], found["pooling_hurts"]) == (4000, 16, False)
+    assert points["PR_16"]["profiling_traces"] == found["n_min"] // 16
+    assert points["PR_16"]["matches"] and not points["nPR_4"]["matches"]
+    missed = [x["profiling_traces"] for x in found["points"] if x["step"] == 2 and not x["matches"]]
+    assert 7 / 8 * found["n_min"] <= max(missed) + 1 <= found["n_min"]
+
+    # A point is an ordinary run with fewer traces.
+    stages["clone"]["traces"] = points["PR_16"]["profiling_traces"]
+    scores = tmp_path / f"study/runs/profile/pooled-{stages['clone']['traces']}/attack/victim.scores.npy"
+    np.testing.assert_allclose(np.load(scores), run(tmp_path, stages, name="alone").scores())
+
+    with open(tmp_path / "study/curves.csv") as file:
+        curve = [float(row["log2_guessing_entropy"]) for row in csv.DictReader(file) if row["set"] == "PR_16"]
+    np.testing.assert_allclose(curve, points["PR_16"]["log2_guessing_entropy"], atol=1e-4)
+    assert "16 (optimal)" in (tmp_path / "study/report.html").read_text()
+
+
+def test_sboxes_that_leak_differently_make_pooling_hurt(tmp_path):
+    done = sidestream(
+        "study", "pooling", write_pipeline(tmp_path, device(differences=0.8)), "--out", tmp_path / "study"
+    )
+    assert "none (hurts)" in done.stdout and "pooling hurts" in done.stdout and "effort" in done.stdout
+
+
+def test_on_a_masked_device_the_network_gains_fourteen_and_templates_have_no_baseline(tmp_path):
+    stages = device(
+        12000,
+        3000,
+        {"model": "mlp", "labels": "hamming-weight", "mlp": {"epochs": 6, "layers": [20, 20]}},
+        preset="masked",
+    )
+    stages["pool"]["sboxes"] = list(range(2, 16))
+    stages["linear"] = {"type": "profiler", "inputs": ["pool"]}
+    stages["attack2"] = {"type": "attacker", "inputs": ["pool", "linear"]}
+    stages["rank2"] = {"type": "ranker", "inputs": ["attack2"]}
+    found = study(tmp_path, stages)
+    assert [x["ratio"] for x in found["profile"]["points"] if x["ratio"] and x["pooled"]] == [2, 4, 7, 14]
+    assert found["profile"]["gain_traces"] in (7, 14)
+    assert found["linear"]["gain_traces"] is None and "no baseline" in found["linear"]["verdict"]
+
+
+def test_files_keep_their_range_and_a_second_study_reuses_the_fits(tmp_path):
+    random = np.random.default_rng(1)
+    plaintexts, keys = random.integers(0, 256, (2, 1500, 16), np.uint8)
+    keys[:500] = key_bytes()
+    traces = random.normal(WEIGHT[SBOX[plaintexts ^ keys]], 1.5).astype(np.float32)
+    files = ingest(tmp_path, "all", traces, plaintexts=plaintexts, keys=keys)
+    stages = evaluation(
+        {**files, "range": [500, 1500]}, {**files, "range": [0, 500]}, {"start": 0, "stride": 1, "length": 1}
+    )
+    stages["pool"]["sboxes"] = [0, 1, 2, 3]
+    first = study(tmp_path, stages)["profile"]
+    assert (first["n_ori"], first["windows"]) == (1000, 4)
+    assert "[500, 1000]" in (tmp_path / "study/runs/profile/unpooled-500/pipeline.yaml").read_text()
+    for old, new in zip(first["points"], study(tmp_path, stages)["profile"]["points"], strict=True):
+        assert new.pop("seconds") >= old.pop("seconds") * 0.999
+        assert new == old
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda stages: stages.pop("rank"), "never ranked"),
+        (lambda stages: stages["victim"].update(known_key=False), "known key"),
+        (lambda stages: stages["pool"].update(sboxes=[3]), "nothing to pool"),
+    ],
+)
+def test_a_pipeline_that_cannot_be_studied_is_refused(tmp_path, change, words):
+    stages = device(200, 50)
+    change(stages)
+    out = tmp_path / "study"
+    assert (
+        words
+        in sidestream("study", "pooling", write_pipeline(tmp_path, stages), "--out", out, status=2).stderr
+    )
+    assert not (out / "report.html").exists()
