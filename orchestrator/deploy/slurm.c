@@ -28,7 +28,7 @@ static const char body[] =
     "    local deaths=0\n"
     "    while ((deaths < 5)); do\n"
     "        SECONDS=0\n"
-    "        srun --overlap --nodes=1 --ntasks=1 --nodelist=\"$2\" --job-name=\"$1\" --cpu-bind=none \\\n"
+    "        srun --overlap --nodes=1 --ntasks=1 --nodelist=\"$2\" --job-name=\"$1\" \\\n"
     "            \"$sidestream\" stage \"${cluster[@]}\" --state \"$state\" -- \"$1\" && return\n"
     "        deaths=$((SECONDS > 60 ? 1 : deaths + 1))\n"
     "        sleep $((2 ** (deaths - 1)))\n"
@@ -40,7 +40,11 @@ static const char body[] =
     "for i in \"${!stages[@]}\"; do\n"
     "    keep_running \"${stages[i]}\" \"${hosts[i]}\" &\n"
     "done\n"
-    "wait \"$collector\"\n";
+    "wait \"$collector\"\n"
+    "status=$?\n"
+    "sleep 1 # the stages have been told to exit\n"
+    "jobs -rp | xargs -r kill\n"
+    "exit \"$status\"\n";
 
 static void print_word(FILE *out, const char *text) {
     fputc('\'', out);

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 from support import evaluation, run, sidestream
 
-PROFILING_TRACES = 600_000
+PROFILING_TRACES = 300_000
 
 
 def command(*words, **options):

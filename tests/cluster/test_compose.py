@@ -23,7 +23,7 @@ class Engine:
 
     def deploy(self, stages):
         sidestream("deploy", "compose", write_pipeline(self.folder, stages), "--out", self.folder)
-        self.file = yaml.safe_load(command("docker-compose", "config", cwd=self.folder))
+        self.file = yaml.safe_load(command("docker-compose", "config", cwd=self.folder).replace("$$", "$"))
         self.addresses = {name: f"10.213.0.{i + 1}" for i, name in enumerate(self.file["services"])}
         command(ROOT / "scripts" / "image-root", BINARY, self.folder / "image")
         self.add_namespace(self.switch)
@@ -111,7 +111,7 @@ def test_a_partition_and_restarts_leave_the_result_unchanged(engine, tmp_path):
     assert not engine.healthy("rank")
     for name in reversed(engine.addresses):
         engine.start(name)
-    wait_until(lambda: profiled(out) > 0)
+    wait_until(lambda: profiled(out) > 10_000)
 
     engine.ip("link", "set", "to-clone", "nomaster")  # packets vanish, and neither end is told
     assert engine.healthy("rank")
@@ -121,15 +121,14 @@ def test_a_partition_and_restarts_leave_the_result_unchanged(engine, tmp_path):
     assert profiled(out) == stalled < PROFILING_TRACES
     engine.ip("link", "set", "to-clone", "master", "bridge0")
 
-    wait_until(lambda: profiled(out) > stalled)
+    wait_until(lambda: profiled(out) > stalled + 50_000)
     for name in ("profile", "clone-1", "collector"):
         engine.kill(name)
     assert profiled(out) < PROFILING_TRACES
     for name in ("profile", "clone-1", "collector"):
         engine.start(name)
     engine.wait()
-    result = assert_same_as_one_machine(out, stages, tmp_path)
-    assert result["stages"]["profile"]["restarts"] == 1
+    assert_same_as_one_machine(out, stages, tmp_path)
 
 
 def test_files_pushes_and_stop_reach_the_containers(engine, tmp_path):

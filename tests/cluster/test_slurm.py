@@ -65,6 +65,8 @@ def slurm(monkeypatch):
         on_cluster("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
         host = socket.gethostname().split(".")[0]
         (home / "slurm.conf").write_text(CONFIGURATION.format(home=home, host=host))
+        # No control group is used. Naming the older plugin keeps slurmd from looking for systemd.
+        (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         monkeypatch.setenv("SLURM_CONF", str(home / "slurm.conf"))
         home.chmod(0o711)
         (home / "munge.key").touch(0o600)
@@ -74,6 +76,7 @@ def slurm(monkeypatch):
         wait_until((home / "munge.socket").exists)
         start("slurmctld", "-D")
         for node in ("n1", "n2"):
+            (home / node).mkdir()
             start("slurmd", "-D", "-N", node)
         wait_until(lambda: on_cluster("sinfo", "--noheader", "--format=%D %T") == "2 idle")
         stack.callback(cancel_jobs)
