@@ -2,13 +2,10 @@
 #include "stages/ingest/ingest.h"
 
 #include "base/checksum.h"
-#include "base/json.h"
 #include "base/memory.h"
 #include "stages/common/traceset_json.h"
 
-#include <sys/stat.h>
-
-enum { LISTED_FILES = 12 };
+#include <string.h>
 
 static bool is_live(const sc_stage *stage) {
     return sc_live_options_of(sc_stage_node(stage));
@@ -21,21 +18,13 @@ static bool ingest_identify(sc_stage *stage, uint64_t *hash, sc_error *err) {
     sc_traceset_options files = sc_ingest_files(sc_stage_node(stage));
     if (!(ingest->set = sc_traceset_open(&files, err)))
         return false;
-    uint64_t fingerprint = sc_traceset_fingerprint(ingest->set);
-    *hash = sc_checksum(&fingerprint, sizeof fingerprint, *hash);
+    const sc_ingest_options *options = sc_stage_options(stage);
+    if (!(ingest->files =
+              sc_ingest_list_files(sc_traceset_describe(ingest->set), options->full_checksums, err)))
+        return false;
+    SC_SCOPED char *listed = json_dumps(ingest->files, JSON_COMPACT);
+    *hash = sc_checksum(listed, strlen(listed), *hash ^ sc_traceset_fingerprint(ingest->set));
     return true;
-}
-
-/* Of a long list, the first files and the last, where those of the fields are. */
-static json_t *list_files(const sc_traceset_info *info) {
-    json_t *files = json_array();
-    struct stat status;
-    for (size_t i = 0; i < info->path_count; i++)
-        if ((i < LISTED_FILES / 2 || i + LISTED_FILES / 2 >= info->path_count) &&
-            stat(info->paths[i], &status) == 0)
-            json_array_append_new(files, json_pack("{s:o, s:I}", "path", sc_json_text(info->paths[i]),
-                                                   "bytes", (json_int_t)status.st_size));
-    return files;
 }
 
 static void report_contents(sc_stage *stage) {
@@ -47,7 +36,7 @@ static void report_contents(sc_stage *stage) {
         json_object_set_new(json_object_get(found, "left_out"), "outside the range",
                             json_integer((json_int_t)outside));
     json_object_set_new(found, "file_count", json_integer((json_int_t)info->path_count));
-    json_object_set_new(found, "files", list_files(info));
+    json_object_set_new(found, "files", json_incref(ingest->files));
     const char *member;
     json_object_foreach (found, member, value)
         sc_stage_report(stage, member, json_incref(value));

@@ -46,6 +46,8 @@ static uint8_t *map_file(sc_pool *pool, int fd, size_t size, int protection) {
     void *address = mmap(NULL, size, protection, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
     if (address == MAP_FAILED)
         return NULL;
+    if (fd < 0)
+        madvise(address, size, MADV_HUGEPAGE);
     mapping *map = SC_POOL_NEW(pool, mapping, 1);
     *map = (mapping){address, size, fd < 0 ? size : 0};
     private_bytes += map->private_size;

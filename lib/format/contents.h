@@ -34,7 +34,7 @@ typedef struct {
     size_t note_count;
     sc_left_out *left_out;
     size_t left_out_count;
-    const char **paths; /* of the files, or whole folders, that it is read from */
+    const char **paths; /* of the files that it is read from */
     size_t path_count;
 } sc_contents;
 

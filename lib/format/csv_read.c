@@ -3,7 +3,6 @@
 
 #include "base/hex.h"
 #include "base/parallel.h"
-#include "format/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -23,7 +22,7 @@ typedef struct {
     uint8_t *numbers, *bytes;
 } table;
 
-static bool parse_hex(const sc_text *text, sc_chars cell, size_t width, uint8_t *bytes, sc_error *err) {
+static bool parse_hex(sc_chars cell, size_t width, uint8_t *bytes, sc_error *err) {
     char pair[2] = {'0', cell.end[-1]};
     size_t size, length = sc_chars_length(cell);
     if (width == 1 && (length == 1 || (length == 3 && tolower(cell.at[1]) == 'x')))
@@ -33,14 +32,13 @@ static bool parse_hex(const sc_text *text, sc_chars cell, size_t width, uint8_t 
                sc_refuse(err, "%zu bytes, where the first row has %zu; were leading zeros lost?", size,
                          width);
     double value;
-    if (memchr(cell.at, '+', sc_chars_length(cell)) && sc_text_number(text, &cell, &value))
+    if (memchr(cell.at, '+', sc_chars_length(cell)) && sc_text_is_number(cell, &value))
         return sc_refuse(err, "a spreadsheet has turned this hex into a number; format the column as text");
     return false;
 }
 
-static bool parse_number(const sc_text *text, sc_chars cell, double *number, sc_error *err) {
-    sc_chars rest = cell;
-    if (sc_text_number(text, &rest, number) && rest.at == rest.end)
+static bool parse_number(sc_chars cell, double *number, sc_error *err) {
+    if (sc_text_is_number(cell, number))
         return true;
     if (sc_chars_length(cell) > LONGEST_QUOTE) /* it might be a key */
         return sc_refuse(err, "not a number");
@@ -74,8 +72,9 @@ static bool parse_row(const table *all, sc_chars line, size_t row, sc_error *err
             continue;
         if (cell.at == cell.end)
             return sc_refuse(err, "column %zu is empty", i + 1);
-        if (column->kind == SC_CELL_HEX ? !parse_hex(text, cell, column->width, bytes, err)
-                                        : !parse_number(text, cell, number++, err))
+        if (column->kind == SC_CELL_HEX
+                ? !parse_hex(cell, column->width, bytes, err)
+                : !parse_number(cell, column->kind == SC_CELL_NUMBER ? number++ : &(double){0}, err))
             return sc_wrap(err, "column %zu", i + 1);
         bytes += column->kind == SC_CELL_HEX ? column->width : 0;
     }
@@ -124,16 +123,6 @@ static void cut_into_pieces(sc_pool *pool, table *all) {
     }
 }
 
-/* Columns "key0" to "key15" make one array, "key". NULL for a heading that names no field. */
-static const char *field_heading(sc_pool *pool, sc_chars heading) {
-    while (heading.end > heading.at && !isalpha((unsigned char)heading.end[-1]))
-        heading.end--;
-    if (sc_chars_length(heading) < 2)
-        return NULL;
-    char *name = sc_pool_format(pool, "%.*s", (int)sc_chars_length(heading), heading.at);
-    return sc_name_of_array(name).subject < SC_FIELD_COUNT ? name : NULL;
-}
-
 /* Adds one array for each run of columns of a kind that share a field's name, or have none. */
 static void add_runs(sc_contents *contents, const sc_csv_layout *layout, sc_cell_kind kind, sc_array matrix) {
     const char *name = NULL;
@@ -142,7 +131,7 @@ static void add_runs(sc_contents *contents, const sc_csv_layout *layout, sc_cell
          column++) {
         if (column->kind != kind)
             continue;
-        const char *field = field_heading(&contents->pool, column->heading),
+        const char *field = sc_csv_field_heading(&contents->pool, column->heading),
                    *next = field ? field : matrix.name;
         if (name && strcmp(name, next) != 0) {
             sc_contents_add(contents, sc_array_columns(matrix, name, run));
@@ -183,6 +172,6 @@ bool sc_csv_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     add_runs(contents, layout, SC_CELL_HEX, bytes);
     add_runs(contents, layout, SC_CELL_NUMBER, numbers);
     if (layout->timed && layout->numbers > 1)
-        sc_contents_note(contents, "The first column is taken as time, and each other column as a trace.");
+        sc_contents_note(contents, "One column is taken as time, and each other column as a trace.");
     return contents->array_count || sc_refuse(err, "this is text, but it has no column of numbers or of hex");
 }

@@ -1,6 +1,7 @@
 #include "format/csv.h"
 
 #include "base/hex.h"
+#include "format/names.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -8,15 +9,13 @@
 
 enum { BLOCK_DIGITS = 32, SURVEYED_ROWS = 4096, SHORTEST_COUNT = 4 };
 
+static const char *const time_headings[] = {"time", "t", "second", "seconds", "x", NULL};
+
 typedef struct {
     sc_csv_layout *layout;
     sc_want want;
     sc_chars heading, first, last; /* lines */
 } survey;
-
-static bool is_number(const sc_text *text, sc_chars cell, double *value) {
-    return sc_text_number(text, &cell, value) && cell.at == cell.end;
-}
 
 static bool has_hex_prefix(sc_chars cell) {
     return sc_chars_length(cell) > 2 && cell.at[0] == '0' && tolower(cell.at[1]) == 'x';
@@ -30,7 +29,7 @@ static sc_cell_kind kind_of(const survey *table, sc_chars cell) {
         strange += !isxdigit((unsigned char)*c) && !strchr(" :,xX", *c);
     }
     double value;
-    bool number = is_number(&table->layout->text, cell, &value), bytes = table->want >= SC_WANT_BLOCKS;
+    bool number = sc_text_is_number(cell, &value), bytes = table->want >= SC_WANT_BLOCKS;
     if (number && (strange || (!bytes && memchr(cell.at, ',', length))))
         return SC_CELL_NUMBER;
     if (digits >= BLOCK_DIGITS * 3 / 4 && strange <= 2 && !memchr(cell.at, '.', length))
@@ -54,39 +53,87 @@ static census count_cells(const survey *table, sc_chars line) {
     return found;
 }
 
-/* A heading such as pandas writes: 0, 1, 2, ... or 1, 2, 3, ..., maybe after one other cell. */
+/* A heading such as pandas writes: among any words, 0, 1, 2, ... or 1, 2, 3, ... */
 static bool counts_columns(const survey *table, sc_chars line) {
-    const sc_text *text = &table->layout->text;
-    sc_chars rest = line, corner = sc_text_next_cell(text, &rest);
-    bool cornered = kind_of(table, corner) == SC_CELL_WORD;
-    size_t count = 0;
+    size_t count = 0, words = 0;
     double start = 0, value;
-    for (rest = cornered ? rest : line; rest.at < rest.end; count++) {
-        if (!is_number(text, sc_text_next_cell(text, &rest), &value))
-            return false;
+    bool cornered = false;
+    for (sc_chars rest = line; rest.at < rest.end;) {
+        sc_chars cell = sc_text_next_cell(&table->layout->text, &rest);
+        cornered |= cell.at == cell.end && !count && !words;
+        if (!sc_text_is_number(cell, &value)) {
+            if (kind_of(table, cell) == SC_CELL_HEX)
+                return false;
+            words++;
+            continue;
+        }
         start = count ? start : value;
-        if (value != start + (double)count || (start != 0 && start != 1))
+        if (value != start + (double)count++ || (start != 0 && start != 1))
             return false;
     }
-    if (line.end == table->last.end)
-        return false;
     /* The bytes 0 to 15 are also a favourite key and plaintext. */
-    return corner.at == corner.end || (count >= SHORTEST_COUNT && (cornered || table->want < SC_WANT_BLOCKS));
+    bool bytes = table->want >= SC_WANT_BLOCKS && (!words || (count + words) % 16 == 0);
+    return line.end != table->last.end && (cornered || (count >= SHORTEST_COUNT && !bytes));
+}
+
+static bool heading_is(sc_chars heading, const char *const *names) {
+    size_t letters = 0;
+    while (letters < sc_chars_length(heading) && isalnum((unsigned char)heading.at[letters]))
+        letters++;
+    bool numbered = false;
+    for (const char *c = heading.at; c < heading.end; c++)
+        numbered |= isdigit((unsigned char)*c) != 0;
+    for (; *names && !numbered; names++)
+        if (strlen(*names) == letters && strncasecmp(heading.at, *names, letters) == 0)
+            return true;
+    return false;
+}
+
+const char *sc_csv_field_heading(sc_pool *pool, sc_chars heading) {
+    while (heading.end > heading.at && !isalpha((unsigned char)heading.end[-1]))
+        heading.end--;
+    if (sc_chars_length(heading) < 2)
+        return NULL;
+    char *name = sc_pool_format(pool, "%.*s", (int)sc_chars_length(heading), heading.at);
+    return sc_name_of_array(name).subject < SC_FIELD_COUNT ? name : NULL;
+}
+
+/* Whether a line names a field or the time, as a row of units below it would not. */
+static bool names_columns(const survey *table, sc_chars line) {
+    SC_POOL pool = {0};
+    while (line.at < line.end) {
+        sc_chars cell = sc_text_next_cell(&table->layout->text, &line);
+        if (heading_is(cell, time_headings) || sc_csv_field_heading(&pool, cell))
+            return true;
+    }
+    return false;
 }
 
 static bool find_first_row(survey *table) {
     sc_csv_layout *layout = table->layout;
     census usual = count_cells(table, table->last);
-    sc_chars rest = layout->text.all, line;
-    for (; sc_text_next_line(&layout->text, &rest, &line); layout->titles++) {
+    sc_chars rest = layout->text.all, line, doubtful = {0};
+    bool named = false;
+    while (sc_text_next_line(&layout->text, &rest, &line)) {
         census found = count_cells(table, line);
-        bool like_data = 2 * found.values > usual.values && found.words <= usual.words + usual.values / 8;
-        if (found.values && (!found.words || like_data) && !counts_columns(table, line)) {
-            table->first = line;
-            layout->data = (sc_chars){line.at, rest.end};
+        bool has_data = found.values && !counts_columns(table, line);
+        bool same_length = found.values + found.words == usual.values + usual.words;
+        if (has_data && (!found.words || (found.words <= usual.words && 2 * found.values > usual.values))) {
+            table->first = doubtful.at ? doubtful : line;
+            layout->data = (sc_chars){table->first.at, rest.end};
             return true;
         }
-        table->heading = line;
+        /* Right above the data, such a line is a damaged row; "Record Length,5000" is not. */
+        sc_chars cells = line;
+        bool setting =
+            found.values == 1 && kind_of(table, sc_text_next_cell(&layout->text, &cells)) == SC_CELL_WORD;
+        doubtful = has_data && same_length && found.values >= found.words - usual.words && !setting
+                       ? line
+                       : (sc_chars){0};
+        bool naming = same_length && names_columns(table, line);
+        if (!doubtful.at && (naming || !named))
+            table->heading = line;
+        named |= naming;
     }
     return false;
 }
@@ -108,55 +155,52 @@ static void keep_labelled_key(survey *table) {
         *text = (sc_text){key, text->newline, ';'};
 }
 
-static bool heading_is(sc_chars heading, const char *const *names) {
-    size_t letters = 0;
-    while (letters < sc_chars_length(heading) && isalnum((unsigned char)heading.at[letters]))
-        letters++;
-    bool numbered = false;
-    for (const char *c = heading.at; c < heading.end; c++)
-        numbered |= isdigit((unsigned char)*c) != 0;
-    for (; *names && !numbered; names++)
-        if (strlen(*names) == letters && strncasecmp(heading.at, *names, letters) == 0)
-            return true;
-    return false;
-}
+typedef struct {
+    bool rising, even; /* on the first rows, and by steps of one size */
+    double start, step;
+    size_t rows;
+} trend;
 
-/* The step by which the first column rises on its first rows, if that is even; else 0. */
-static double first_column_step(const survey *table, size_t fewest_rows, double *start) {
-    const sc_text *text = &table->layout->text;
-    sc_chars rest = table->layout->data, line;
-    double step = 0, before = 0, value;
-    size_t row = 0;
-    for (; row < SURVEYED_ROWS && sc_text_next_line(text, &rest, &line); row++) {
-        if (!is_number(text, sc_text_next_cell(text, &line), &value))
-            return 0;
-        *start = row ? *start : value;
-        step = row == 1 ? value - before : step;
-        if (row && !(fabs(value - before - step) < 0.25 * step))
-            return 0;
-        before = value;
+static trend column_trend(const sc_csv_layout *layout, size_t column) {
+    trend found = {true, true};
+    sc_chars rest = layout->data, line;
+    for (double before = 0, value;
+         found.rising && found.rows < SURVEYED_ROWS && sc_text_next_line(&layout->text, &rest, &line);
+         before = value) {
+        for (size_t i = 0; i < column; i++)
+            sc_text_next_cell(&layout->text, &line);
+        if (!sc_text_is_number(sc_text_next_cell(&layout->text, &line), &value))
+            break;
+        found.start = found.rows ? found.start : value;
+        found.step = found.rows == 1 ? value - before : found.step;
+        found.rising = !found.rows || value >= before;
+        found.even &= !found.rows++ || fabs(value - before - found.step) < 0.25 * found.step;
     }
-    return row >= fewest_rows ? step : 0;
+    return found;
 }
 
 /* Row numbers and times are not data. */
-static void ignore_first_column(survey *table, bool headed) {
-    static const char *const times[] = {"time", "t", "second", "seconds", "x", NULL};
+static void ignore_counters(survey *table, bool headed) {
     static const char *const counters[] = {"",    "index", "idx",  "id",     "n",     "no", "number",
                                            "row", "byte",  "sbox", "subkey", "trace", NULL};
     sc_csv_layout *layout = table->layout;
-    sc_csv_column *first = layout->columns;
     size_t others = layout->column_count - 1;
-    if (!others || first->kind == SC_CELL_WORD)
-        return;
-    double start = 0, step = first_column_step(table, headed ? 2 : SHORTEST_COUNT, &start);
-    bool counting = step == 1 && (start == 0 || start == 1);
-    if (table->want == SC_WANT_TRACES)
-        layout->timed = (headed && heading_is(first->heading, times)) || (others == 1 && step > 0);
-    bool beside_table = table->want != SC_WANT_TRACES && others > 2 && (others & (others - 1)) == 0;
-    if (layout->timed || (headed && heading_is(first->heading, counters)) ||
-        (counting && (headed || beside_table)))
-        first->kind = SC_CELL_WORD;
+    bool traces = table->want == SC_WANT_TRACES;
+    for (size_t i = 0; others && i < SC_MIN(layout->column_count, SHORTEST_COUNT); i++) {
+        sc_csv_column *column = &layout->columns[i];
+        trend values = column_trend(layout, i);
+        bool steady = !i && values.even && values.rows >= SHORTEST_COUNT;
+        bool timed = traces && !layout->timed &&
+                     ((headed && heading_is(column->heading, time_headings)) || (steady && others == 1));
+        bool counting = steady && values.step == 1 && (values.start == 0 || values.start == 1);
+        bool beside_table = !traces && others > 2 && (others & (others - 1)) == 0;
+        bool counter =
+            (headed && heading_is(column->heading, counters)) || (counting && (headed || beside_table));
+        if (values.rows && values.rising && (timed || counter)) {
+            column->kind = SC_CELL_COUNTER;
+            layout->timed |= timed;
+        }
+    }
 }
 
 static void describe_columns(sc_pool *pool, survey *table) {
@@ -183,7 +227,7 @@ static void describe_columns(sc_pool *pool, survey *table) {
             !sc_hex_parse(top.at, sc_chars_length(top), NULL, 0, &column->width, &ignored))
             column->width = 1;
     }
-    ignore_first_column(table, headed);
+    ignore_counters(table, headed);
 }
 
 /* Where each cell is one byte, the whole table is hex or the whole table is decimal. */

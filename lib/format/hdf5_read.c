@@ -150,6 +150,17 @@ static herr_t visit_attribute(hid_t owner, const char *leaf, const H5A_info_t *a
     return 0;
 }
 
+static bool refuse_object(const char *name, sc_error *err) {
+    const char *problem = sc_hdf5_problem();
+    if (!strstr(problem, "bad version"))
+        return sc_refuse(err, "HDF5 cannot open '%s': %s", name, problem);
+    return sc_refuse(
+        err,
+        "'%s' is in a layout newer than this system's HDF5 %d.%d; save it uncompressed, or with h5py's "
+        "default 'libver'",
+        name, H5_VERS_MAJOR, H5_VERS_MINOR);
+}
+
 /* Links to other files are not followed. */
 static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, void *context) {
     walk *state = context;
@@ -157,7 +168,7 @@ static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, v
         return 0;
     SC_HDF5_ID object = H5Oopen(root, name, H5P_DEFAULT);
     if (object < 0)
-        return state->failed = !sc_refuse(state->err, "HDF5 cannot open '%s': %s", name, sc_hdf5_problem());
+        return state->failed = !refuse_object(name, state->err);
     state->group = sc_pool_format(&state->contents->pool, "%s", name);
     if (H5Iget_type(object) == H5I_DATASET)
         state->failed = !add_dataset(state, object, state->group);

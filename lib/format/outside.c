@@ -6,17 +6,16 @@
 
 bool sc_outside_open(sc_traceset *set, sc_field_id field, sc_outside *outside, sc_error *err) {
     const char *name = set->options.fields[field].name;
+    outside->files = SC_POOL_NEW(&set->pool, const sc_contents *, outside->paths.count);
     outside->arrays = SC_POOL_NEW(&set->pool, sc_array, outside->paths.count);
     for (size_t i = 0; i < outside->paths.count; i++) {
         const char *path = outside->paths.items[i];
-        const sc_contents *file = sc_traceset_file(set, &set->pool, path, field, err);
+        const sc_contents *file = outside->files[i] = sc_traceset_file(set, &set->pool, path, field, err);
         if (!file)
             return false;
         if (name ? !sc_choose_named(file->arrays, file->array_count, name, &outside->arrays[i], err)
                  : !sc_choose_lone_field(file, field, &outside->arrays[i], err))
             return sc_wrap(err, "%s", path);
-        outside->raw = strcmp(file->format, "raw") == 0;
-        sc_traceset_adopt(set, file);
     }
     set->series[field].outside = true;
     return true;
@@ -41,11 +40,9 @@ static bool check_count(sc_traceset *set, sc_field_id field, const sc_paths *tra
     if (rows == count || follows_file_numbers(set, field, traces))
         return true;
     if (!set->options.uneven || !rows)
-        return sc_refuse(err,
-                         "%s has %zu traces, but %s has %zu %s; if the first of each belong together, say "
-                         "'uneven: true'",
-                         set->options.path, count, set->info.fields[field].where, rows,
-                         sc_field_names[field]);
+        return sc_refuse(err, "%s has %zu traces, but %s has %zu %s; %s", set->options.path, count,
+                         set->info.fields[field].where, rows, sc_field_names[field],
+                         sc_uneven_advice(rows, set->info.samples));
     set->info.traces = SC_MIN(set->info.traces, rows);
     return true;
 }
@@ -60,7 +57,9 @@ bool sc_outside_lay(sc_traceset *set, sc_field_id field, const sc_outside *outsi
         const char *path = sc_pool_format(&set->pool, "%s", outside->paths.items[i]);
         size_t expected = files == 1 ? samples->rows : paired ? samples->pieces[i].rows : 0;
         bool turned = set->options.orientation == SC_TRACES_IN_COLUMNS && outside->arrays[i].rows != expected;
-        if (!sc_strand_make(outside->arrays[i], field, expected, turned, outside->raw, &strands[i], err))
+        sc_traceset_adopt(set, outside->files[i]);
+        bool raw = strcmp(outside->files[i]->format, "raw") == 0;
+        if (!sc_strand_make(outside->arrays[i], field, expected, turned, raw, &strands[i], err))
             return sc_wrap(err, "%s", path);
         size_t rows = strands[i].constant && expected ? expected : strands[i].array.rows;
         if (strands[i].width != strands[0].width)

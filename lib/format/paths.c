@@ -233,18 +233,19 @@ bool sc_paths_numbered(const sc_paths *paths, size_t *first) {
     return *first <= 1;
 }
 
-uint64_t sc_path_fingerprint(const char *path, uint64_t hash) {
-    struct stat status = {0};
+void sc_paths_under(const char *folder, sc_paths *paths) {
     SC_CLEANUP(free_listing) listing all = {0};
     sc_error ignored;
-    hash = sc_checksum(path, strlen(path), hash);
-    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || !list_folder(path, &all, &ignored)) {
-        int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-        return sc_checksum(facts, sizeof facts, hash);
-    }
+    list_folder(folder, &all, &ignored);
     for (size_t i = 0; i < all.files.count; i++)
-        hash = sc_path_fingerprint(all.files.items[i], hash);
+        add(paths, all.files.items[i]);
     for (size_t i = 0; i < all.folders.count; i++)
-        hash = sc_path_fingerprint(all.folders.items[i], hash);
-    return hash;
+        sc_paths_under(all.folders.items[i], paths);
+}
+
+uint64_t sc_path_fingerprint(const char *path, uint64_t hash) {
+    struct stat status = {0};
+    stat(path, &status);
+    int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    return sc_checksum(facts, sizeof facts, sc_checksum(path, strlen(path), hash));
 }

@@ -17,7 +17,10 @@ bool sc_paths_numbered(const sc_paths *paths, size_t *first);
 /* Whether files at the same place in both lists have the same last number, where both have one. */
 bool sc_paths_pair_up(const sc_paths *a, const sc_paths *b);
 
-/* Mixes in the path, size and time of a file, or of all the files under a folder. */
+/* Mixes in the path, size and time of a file. */
 uint64_t sc_path_fingerprint(const char *path, uint64_t hash);
+
+/* Appends the files in a folder and in all those inside it. */
+void sc_paths_under(const char *folder, sc_paths *paths);
 
 #endif

@@ -75,14 +75,20 @@ static bool orient(const sc_traceset *set, const sc_contents *contents, size_t e
                          "the array of samples is square; say 'traces_in: rows' or 'traces_in: columns'");
     if (orientation != SC_TRACES_GUESSED)
         segment->turned = orientation == SC_TRACES_IN_COLUMNS;
-    else
-        segment->turned = samples->rows != expected && (samples->cols == 1 || samples->cols == expected);
+    else /* elsewhere, as many plaintexts as samples is as likely to be a list that is too long */
+        segment->turned = samples->rows != expected &&
+                          (samples->cols == 1 || (samples->cols == expected && contents->either_way));
     if (segment->turned)
         *samples = sc_array_transposed(*samples);
     if (!samples->rows || !samples->cols)
         return sc_refuse(err, "it holds no samples");
     return samples->cols <= SC_MAX_SAMPLES ||
            sc_refuse(err, "its traces have %zu samples, and the limit is %zu", samples->cols, SC_MAX_SAMPLES);
+}
+
+const char *sc_uneven_advice(size_t field_rows, size_t samples) {
+    return field_rows == samples ? "if each column is a trace, say 'traces_in: columns'"
+                                 : "if the first of each belong together, say 'uneven: true'";
 }
 
 static bool lay_field(const sc_traceset *set, sc_field_id field, sc_segment *segment, sc_error *err) {
@@ -94,10 +100,10 @@ static bool lay_field(const sc_traceset *set, sc_field_id field, sc_segment *seg
     if (strand->constant || strand->array.rows == *traces)
         return true;
     if (!set->options.uneven || !strand->array.rows)
-        return sc_refuse(err,
-                         "it has %zu traces but %zu %s in '%s'; if the first of each belong together, say "
-                         "'uneven: true'",
-                         *traces, strand->array.rows, sc_field_names[field], name);
+        return sc_refuse(
+            err, "it has %zu traces but %zu %s in '%s'; %s", *traces, strand->array.rows,
+            sc_field_names[field], name,
+            sc_uneven_advice(strand->array.rows, segment->strands[SC_SERIES_SAMPLES].array.cols));
     *traces = SC_MIN(*traces, strand->array.rows);
     return true;
 }

@@ -48,7 +48,7 @@ static bool trim_line(sc_chars *line) {
     while (last > line->at && (is_blank(last[-1]) || last[-1] == ',' || last[-1] == ';' || last[-1] == '"'))
         last--;
     line->end = last + (last < line->end && *last == '"');
-    return last > line->at && *line->at != '#';
+    return last > line->at && !(line->at[0] == '#' && (last == line->at + 1 || line->at[1] == ' '));
 }
 
 bool sc_text_next_line(const sc_text *text, sc_chars *rest, sc_chars *line) {
@@ -203,4 +203,13 @@ bool sc_text_number(const sc_text *text, sc_chars *chars, double *value) {
     *value = negative ? -*value : *value;
     chars->at = at;
     return true;
+}
+
+bool sc_text_is_number(sc_chars cell, double *value) {
+    bool minus_sign = sc_chars_length(cell) > 3 && memcmp(cell.at, "\u2212", 3) == 0 && cell.at[3] != '-';
+    cell.at += minus_sign ? 3 : 0;
+    if (!sc_text_number(&(sc_text){.delimiter = ';'}, &cell, value))
+        return false;
+    *value = minus_sign ? -*value : *value;
+    return cell.at == cell.end;
 }

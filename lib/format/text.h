@@ -21,7 +21,7 @@ typedef struct {
 /* Takes the delimiter from the last line, since titles come first. */
 bool sc_text_open(sc_pool *pool, const sc_blob *blob, sc_text *text, sc_error *err);
 
-/* Takes the next line from `rest`, less its trailing delimiters. Skips empty rows and # comments. */
+/* Takes the next line from `rest`, less its trailing delimiters. Skips empty rows and "# comments". */
 bool sc_text_next_line(const sc_text *text, sc_chars *rest, sc_chars *line);
 /* Empty if there is none. */
 sc_chars sc_text_last_line(const sc_text *text);
@@ -30,6 +30,9 @@ size_t sc_text_line_number(const sc_text *text, const char *at);
 
 /* Takes the next cell from a line that is not empty, less its padding and quotes. */
 sc_chars sc_text_next_cell(const sc_text *text, sc_chars *line);
+
+/* Whether a whole cell is one number. Being quoted, it may have a decimal comma whatever the delimiter. */
+bool sc_text_is_number(sc_chars cell, double *value);
 
 /* Reads a decimal number at chars->at, correctly rounded, and moves past it. Also reads nan and inf, and a
  * decimal comma where the comma is not the delimiter. */

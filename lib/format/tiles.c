@@ -44,7 +44,8 @@ static void release(void *thing) {
 sc_tiles *sc_tiles_new(sc_pool *pool, sc_tiling tiling, sc_error *err) {
     size_t size = sc_times(sc_times(tiling.rows, tiling.cols), tiling.element_size);
     if (!size || size > LARGEST_TILE) {
-        sc_refuse(err, "chunks of %zu x %zu elements are empty, or over the limit of 1 GB", tiling.rows, tiling.cols);
+        sc_refuse(err, "chunks of %zu x %zu elements are empty, or over the limit of 1 GB", tiling.rows,
+                  tiling.cols);
         return NULL;
     }
     sc_tiles *tiles = sc_pool_own(pool, SC_NEW(sc_tiles, 1), release);

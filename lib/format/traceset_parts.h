@@ -56,6 +56,9 @@ bool sc_segment_choose(const sc_traceset *set, const sc_contents *contents, size
 bool sc_strand_make(sc_array array, sc_field_id field, size_t traces, bool turned, bool raw,
                     sc_strand *strand, sc_error *err);
 
+/* What to do about a field whose rows are not as many as the traces. */
+const char *sc_uneven_advice(size_t field_rows, size_t samples);
+
 void sc_series_add(sc_series *series, sc_piece piece);
 
 /* Takes over the text, and drops it if it is a repeat or there are too many. */
@@ -66,8 +69,8 @@ void sc_traceset_adopt(sc_traceset *set, const sc_contents *contents);
  */
 typedef struct {
     sc_paths paths;
+    const sc_contents **files;
     sc_array *arrays;
-    bool raw;
 } sc_outside;
 
 bool sc_outside_open(sc_traceset *set, sc_field_id field, sc_outside *outside, sc_error *err);

@@ -6,7 +6,8 @@
 
 enum { ALIGNMENT = 4 };
 
-static const char *const parameter_names[SC_FIELD_COUNT] = {"INPUT", "OUTPUT", "KEY", "LABEL", "MASK", "GROUP"};
+static const char *const parameter_names[SC_FIELD_COUNT] = {"INPUT", "OUTPUT", "KEY",
+                                                            "LABEL", "MASK",   "GROUP"};
 
 static void put_number(FILE *out, size_t value, size_t size) {
     for (size_t i = 0; i < size; i++)

@@ -34,7 +34,10 @@ struct sc_writer {
 sc_dtype sc_write_stored_type(const sc_write_plan *plan) {
     if (plan->format != SC_WRITE_TRS)
         return plan->type;
-    return plan->type == SC_U8 ? SC_I16 : plan->type == SC_U16 ? SC_I32 : plan->type == SC_F64 ? SC_F32 : plan->type;
+    return plan->type == SC_U8    ? SC_I16
+           : plan->type == SC_U16 ? SC_I32
+           : plan->type == SC_F64 ? SC_F32
+                                  : plan->type;
 }
 
 static bool cannot_write(const char *path, sc_error *err) {
@@ -59,8 +62,9 @@ static void plan_outputs(sc_writer *writer) {
         own->header_size = header_size;
         own->partial = hidden_path(&writer->pool, plan->path, sc_field_names[field]);
         if (plan->format == SC_WRITE_NPY)
-            own->path = sc_pool_format(&writer->pool, "%.*s.%s.npy", (int)(sc_extension(plan->path) - plan->path),
-                                       plan->path, sc_field_names[field]);
+            own->path =
+                sc_pool_format(&writer->pool, "%.*s.%s.npy", (int)(sc_extension(plan->path) - plan->path),
+                               plan->path, sc_field_names[field]);
     }
 }
 
@@ -74,9 +78,12 @@ static bool may_replace(const char *path, sc_error *err) {
     if (fd >= 0)
         close(fd);
     bool own_npy = size >= SC_NPY_HEADER_SIZE && memcmp(start, "\x93NUMPY", 6) == 0 &&
-                   (uint8_t)start[8] == SC_NPY_HEADER_SIZE - 10 && memmem(start, SC_NPY_HEADER_SIZE, ", ), }", 6);
+                   (uint8_t)start[8] == SC_NPY_HEADER_SIZE - 10 &&
+                   memmem(start, SC_NPY_HEADER_SIZE, ", ), }", 6);
     return own_npy || (size > 0 && memmem(start, (size_t)size, SC_WRITER_MARK, strlen(SC_WRITER_MARK))) ||
-           sc_refuse(err, "%s is there already, and is not an earlier export; remove it, or choose another path", path);
+           sc_refuse(err,
+                     "%s is there already, and is not an earlier export; remove it, or choose another path",
+                     path);
 }
 
 static bool open_output(sc_writer *writer, output *out, sc_error *err) {
@@ -174,10 +181,12 @@ static bool write_header(const sc_writer *writer, int index, sc_error *err) {
     const sc_write_plan *plan = &writer->plan;
     const output *out = &writer->outputs[index];
     size_t size = SC_NPY_HEADER_SIZE;
-    SC_SCOPED char *header = plan->format == SC_WRITE_TRS ? sc_trs_header(plan, writer->rows, &size) : SC_NEW(char, size);
+    SC_SCOPED char *header =
+        plan->format == SC_WRITE_TRS ? sc_trs_header(plan, writer->rows, &size) : SC_NEW(char, size);
     if (plan->format == SC_WRITE_NPY)
         sc_npy_header(index == SAMPLES ? plan->type : SC_U8,
-                      SC_SHAPE(writer->rows, index == SAMPLES ? plan->samples : out->row_size), (uint8_t *)header);
+                      SC_SHAPE(writer->rows, index == SAMPLES ? plan->samples : out->row_size),
+                      (uint8_t *)header);
     return pwrite(fileno(out->file), header, size, 0) == (ssize_t)size || cannot_write(out->partial, err);
 }
 
@@ -186,7 +195,9 @@ static bool finish_ets(sc_writer *writer, sc_error *err) {
     const uint8_t *columns[SC_FIELD_COUNT + 1] = {0};
     for (int i = 0; i <= SAMPLES; i++) {
         const output *out = &writer->outputs[i];
-        const sc_blob *blob = !out->file ? NULL : fflush(out->file) == 0 ? sc_blob_open(&writer->pool, out->partial, err) : NULL;
+        const sc_blob *blob = !out->file               ? NULL
+                              : fflush(out->file) == 0 ? sc_blob_open(&writer->pool, out->partial, err)
+                                                       : NULL;
         if (out->file && !blob)
             return cannot_write(out->partial, err);
         columns[i] = blob ? blob->data : NULL;
@@ -212,7 +223,8 @@ bool sc_writer_finish(sc_writer *writer, sc_error *err) {
         return false;
     unlink(writer->plan.path); /* earlier traces must never lie beside the new fields */
     for (const output *out = writer->outputs; out <= writer->outputs + SAMPLES; out++)
-        if (out->file ? rename(out->partial, out->path) != 0 : out->path && unlink(out->path) != 0 && errno != ENOENT)
+        if (out->file ? rename(out->partial, out->path) != 0
+                      : out->path && unlink(out->path) != 0 && errno != ENOENT)
             return cannot_write(out->path, err);
     return true;
 }

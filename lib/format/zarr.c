@@ -1,6 +1,7 @@
 /* ChipWhisperer's newer projects: a Zarr v3 group of uncompressed arrays. */
 #include "format/archive.h"
 #include "format/names.h"
+#include "format/paths.h"
 #include "format/tiles.h"
 
 #include <jansson.h>
@@ -21,6 +22,15 @@ static void release_json(void *json) {
     json_decref(json);
 }
 
+/* The set depends on every file in an array's folder. */
+static void list_chunks(sc_contents *contents, const char *folder) {
+    SC_CLEANUP(sc_paths_free) sc_paths files = {0};
+    sc_paths_under(folder, &files);
+    for (size_t i = 0; i < files.count; i++)
+        *SC_APPEND(contents->paths, contents->path_count) =
+            sc_pool_format(&contents->pool, "%s", files.items[i]);
+}
+
 static json_t *load_metadata(sc_contents *contents, sc_archive *archive, const char *name, sc_error *err) {
     const sc_blob *blob = sc_archive_get(archive, &contents->pool, name, err);
     if (blob && blob->size > LONGEST_METADATA) {
@@ -30,12 +40,13 @@ static json_t *load_metadata(sc_contents *contents, sc_archive *archive, const c
     const uint8_t *text = blob ? sc_blob_data(blob, err) : NULL;
     if (!text)
         return NULL;
-    if (blob->path && !blob->offset)
-        *SC_APPEND(contents->paths, contents->path_count) = sc_parent(&contents->pool, blob->path);
+
     json_error_t problem;
     json_t *json = json_loadb((const char *)text, blob->size, 0, &problem);
     if (!json)
         sc_refuse(err, "%s:%d: %s", name, problem.line, problem.text);
+    if (json_object_get(json, "shape") && blob->path && !blob->offset)
+        list_chunks(contents, sc_parent(&contents->pool, blob->path));
     return json ? sc_pool_own(&contents->pool, json, release_json) : NULL;
 }
 

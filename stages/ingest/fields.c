@@ -30,7 +30,9 @@ static bool choose_fields(sc_stage *stage, sc_error *err) {
         if (!found.width || (field < SC_FIELD_KEY && target.cipher == SC_KEY_LOAD))
             continue;
         if (field == SC_FIELD_KEY && (proper ? found.width != proper : found.width > SC_MAX_KEY_BYTES))
-            return sc_refuse(err, "%s: the keys in %s have %zu bytes, and %s takes %s%zu; set 'cipher'",
+            return sc_refuse(err,
+                             "%s: the keys in %s have %zu bytes, and %s takes %s%zu; set 'cipher', or say "
+                             "'ignore: [keys]'",
                              origin(stage), found.where, found.width, sc_cipher_names[target.cipher],
                              proper ? "" : "up to ", proper ? proper : SC_MAX_KEY_BYTES);
         if (!proper || found.width == proper)

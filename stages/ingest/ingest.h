@@ -13,7 +13,7 @@ typedef struct {
     const char *files[SC_FIELD_COUNT];     /* a field given as a bare path, */
     sc_field_place places[SC_FIELD_COUNT]; /* or in full */
     SC_LIST(sc_field_id) ignore;
-    bool check_key, fold_keys, uneven, overlap;
+    bool full_checksums, check_key, fold_keys, uneven, overlap;
     sc_orientation traces_in;
     sc_raw_layout raw;
     SC_LIST(size_t) sboxes;
@@ -29,6 +29,7 @@ typedef struct {
     bool tested;  /* each trace is checked against AES */
     bool swapped; /* the device decrypts, so what the files call the plaintext is the ciphertext */
     sc_windows windows;
+    json_t *files; /* for the report */
 } sc_ingest;
 
 extern const sc_option sc_ingest_option_table[];
@@ -38,6 +39,10 @@ bool sc_ingest_check_overlap(const sc_node *node, const sc_traceset_info *info, 
 
 /* The files that a stage's options name. */
 sc_traceset_options sc_ingest_files(const sc_node *node);
+
+/* [{"path", "bytes", "checksum" or "sampled_checksum"}]: every file if the checksums are full, else of a long
+ * list the first and the last, where those of the fields are. The caller releases it. */
+json_t *sc_ingest_list_files(const sc_traceset_info *info, bool full, sc_error *err);
 
 /* Decides which fields are used, finds the one key, and tests keys and texts against AES. */
 bool sc_ingest_settle_fields(sc_stage *stage, sc_error *err);

@@ -67,8 +67,13 @@ const sc_option sc_ingest_option_table[] = {
      .help =
          "These attack traces may include profiling traces, as CPA allows. An attacker still refuses them."},
     {SC_OPT_CHOICE(sc_ingest_options, traces_in, orientation_names), .preset = "auto",
-     .help = "Whether a trace is a row or a column; auto goes by the number of plaintexts."},
+     .help = "Whether a trace is a row or a column; auto takes rows, but in MATLAB files goes by the number "
+             "of plaintexts."},
     {SC_OPT_GROUP(sc_ingest_options, raw, raw_table), .help = "The layout of a raw binary file."},
+    {SC_OPT_BOOL(sc_ingest_options, full_checksums), .preset = "false",
+     .help = "Report the XXH3 checksum of every file, whole. Otherwise files over 256 KB are only sampled, "
+             "and of many "
+             "files twelve are listed."},
     {SC_OPT_LIST(SC_OPTION_SIZE, sc_ingest_options, sboxes), .max = SC_MAX_KEY_BYTES - 1,
      .help = "With 'likelihoods': the S-boxes that they are for, if not all."},
     SC_LIVE_OPTIONS(sc_ingest_options),

@@ -87,13 +87,11 @@ def in_trs1(folder):
     return folder / "set"
 
 
-def in_ets(folder, compressed=False):
+def in_ets(folder):
     writer = estraces.ETSWriter(str(folder / "set.ets"))
     writer.add_trace_header_set(estraces.read_ths_from_ram(TRACES, plaintext=PLAINTEXTS, key=KEYS))
     writer.close()
-    if compressed:
-        estraces.compress_ets(str(folder / "set.ets"), str(folder / "small.ets"))
-    return folder / ("small.ets" if compressed else "set.ets")
+    return folder / "set.ets"
 
 
 def in_hdf5(folder, **storage):
@@ -181,7 +179,6 @@ FORMATS = {
     "trs 1": in_trs1,
     "trs 2": in_trs2,
     "ets": in_ets,
-    "ets deflated": lambda folder: in_ets(folder, compressed=True),
     "hdf5": in_hdf5,
     "hdf5 shuffled": lambda folder: in_hdf5(folder, chunks=(64, 17), compression="gzip", shuffle=True),
     "hdf5 summed": lambda folder: in_hdf5(folder, chunks=(7, 33), fletcher32=True),

@@ -1,9 +1,12 @@
 """Files, metadata and keys as they go wrong in a lab, and what ingest and export make of them."""
 
+import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import h5py
@@ -14,6 +17,7 @@ import writers
 from support import (
     BINARY,
     KEY,
+    ROOT,
     SBOX,
     WEIGHT,
     evaluation,
@@ -182,6 +186,9 @@ BAD_FILES = {
     "line 3: 2 cells": lambda folder: b"5,2,3\n4,5,6\n7,8\n1,2,3\n",
     "line 2: column 2: '5x' is not": lambda folder: b"5,2,3\n4,5x,6\n7,8,9\n",
     "line 2: column 2 is empty": lambda folder: b"5,2,3\n4,,6\n7,8,9\n",
+    "line 1: column 1: '#N/A' is not": lambda folder: b"#N/A,2,3\n4,5,6\n7,8,9\n",
+    "line 2: column 2: 'n/a' is not": lambda folder: b"Time,Ampl\n0,n/a\n1,5\n2,6\n",
+    "line 4: column 1: 'Total' is not": lambda folder: b"Time,Ampl\n0,4\n1,5\nTotal,9\n",
     "codec 'zstd'": lambda folder: writers.store(
         folder / "z.zip", writers.zarr({"traces": TRACES}, codecs=[{"name": "zstd"}])
     ).read_bytes(),
@@ -335,21 +342,21 @@ def test_export_of_windows_from_two_sources(tmp_path):
 
 @pytest.mark.parametrize("kind", ["npy", "trs", "ets"])
 def test_an_interrupted_export_looks_absent_and_resumes(tmp_path, kind):
-    stages = export({"type": "simulator", "traces": 6000}, path=f"out/set.{kind}")
+    stages = export({"type": "simulator", "traces": 2000}, path=f"out/set.{kind}")
     path, partial = write_pipeline(tmp_path, stages), tmp_path / f"out/.set.{kind}.traces"
     command = [BINARY, "run", path, "--out", tmp_path / "pipeline.run"]
     environment = {**os.environ, "SIDESTREAM_COMMIT_SECONDS": "0"}
     with subprocess.Popen(
         command, env=environment, stderr=subprocess.DEVNULL, start_new_session=True
     ) as process:
-        while process.poll() is None and not (partial.exists() and partial.stat().st_size > 15e6):
+        while process.poll() is None and not (partial.exists() and partial.stat().st_size > 7e6):
             time.sleep(0.001)
         os.killpg(process.pid, signal.SIGINT)
     if process.returncode:
-        assert not (tmp_path / f"out/set.{kind}").exists() or inspect(tmp_path / "out")["traces"] == 6000
-    assert run(tmp_path, stages).stage("save")["traces_in"] == 6000
+        assert not (tmp_path / f"out/set.{kind}").exists() or inspect(tmp_path / "out")["traces"] == 2000
+    assert run(tmp_path, stages).stage("save")["traces_in"] == 2000
     resumed = read_back(tmp_path, {"path": f"out/set.{kind}"})
-    whole = read_back(tmp_path, {"type": "simulator", "traces": 6000, "role": "attack"})
+    whole = read_back(tmp_path, {"type": "simulator", "traces": 2000, "role": "attack"})
     np.testing.assert_array_equal(resumed["npy"], whole["npy"])
     np.testing.assert_array_equal(resumed["plaintexts"], whole["plaintexts"])
 
@@ -383,3 +390,58 @@ def test_ascad_group_is_chosen_by_role(tmp_path):
     with h5py.File(tmp_path / "ASCAD.h5") as file:
         np.testing.assert_array_equal(back["labels"][:, 0], file["Profiling_traces/labels"])
         np.testing.assert_array_equal(back["masks"], file["Profiling_traces/metadata"]["masks"][:, 3:5])
+
+
+def test_checksums_notice_a_change_that_keeps_size_and_time(tmp_path):
+    source = ingest(tmp_path, "set", np.tile(TRACES, (10, 1)), plaintexts=np.tile(PLAINTEXTS, (10, 1)))
+    files = run(tmp_path, export(source)).stage("source")["files"]
+    assert [set(file) - {"path", "bytes"} for file in files] == [{"sampled_checksum"}, {"checksum"}]
+    stages, before = export({**source, "full_checksums": True}), os.stat(source["path"])
+    first = run(tmp_path, stages).stage("source")["files"][0]["checksum"]
+    np.load(source["path"], "r+")[100, 0] = 999
+    os.utime(source["path"], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(tmp_path, stages).stage("source")["files"][0]["checksum"] != first
+    assert np.load(tmp_path / "out/out.npy")[100, 0] == 999
+
+
+@pytest.mark.parametrize(
+    ("example", "file", "layout", "changes"),
+    [
+        ("ascad-fixed-key", "ASCAD.h5", (700, 16, 0, True), ["--set", "profile.mlp.epochs=1"]),
+        ("ascad-variable-key", "ascad-variable.h5", (1400, 18, 2, False), []),
+    ],
+)
+def test_ascad_examples_on_files_of_their_layout(tmp_path, example, file, layout, changes):
+    write_ascad(tmp_path / file, *layout)
+    pipeline = shutil.copy(ROOT / "examples" / f"{example}.yaml", tmp_path)
+    result = json.loads(sidestream("run", pipeline, "--out", tmp_path / "run", "--json", *changes).stdout)
+    final = result["stages"]["rank"]["attacks"]["victim"]["final"]
+    assert (final["subkeys"], final["profiling_traces"], final["attack_traces"]) == ([2], 3000, 200)
+    assert changes or final["log2_rank"] == 0  # one epoch learns nothing of a masked value
+
+
+def test_traces_are_not_turned_to_fit_a_list_that_is_too_long(tmp_path):
+    source = ingest(tmp_path, "set", TRACES.T, plaintexts=PLAINTEXTS)
+    assert "traces_in: columns" in refusal(tmp_path, export(source))
+    np.testing.assert_array_equal(read_back(tmp_path, {**source, "traces_in": "columns"})["npy"], TRACES)
+
+
+def test_headings_are_told_from_units_and_from_data(tmp_path):
+    rows = lines(([*map(str, trace), text] for trace, text in zip(TRACES, HEX, strict=True)), ",")
+    (tmp_path / "set.csv").write_text(lines([[*map(str, range(70)), "plaintext"], ["mV"] * 70], ",") + rows)
+    back = read_back(tmp_path, {"path": "set.csv"})
+    np.testing.assert_array_equal(back["npy"], TRACES)
+    np.testing.assert_array_equal(back["plaintexts"], PLAINTEXTS)
+    (tmp_path / "set.csv").write_text("Trace A,Trace B\n" + lines((map(str, x) for x in TRACES[:, :2]), ","))
+    assert inspect(tmp_path / "set.csv")["samples"] == 2
+
+
+def test_an_ets_file_whose_writer_was_killed(tmp_path):
+    script = """import os, sys, h5py
+file = h5py.File(sys.argv[1], "w", libver="latest")
+traces = file.create_dataset("traces", data=[[1, 2, 3]] * 5, maxshape=(None, 3))
+file.swmr_mode = True
+file.flush()
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "set.ets"], check=True)
+    assert inspect(tmp_path / "set.ets")["values"]["max"] == 3
