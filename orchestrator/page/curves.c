@@ -1,8 +1,8 @@
-/* The curves along a trace that stages leave as .npy files, made small enough for a page. */
+/* The curves along a trace that stages leave as float32 .npy files, made small enough for a page. */
 #include "base/checksum.h"
 #include "base/hex.h"
 #include "base/memory.h"
-#include "format/npy.h"
+#include "format/traceset.h"
 #include "orchestrator/page/state.h"
 
 #include <dirent.h>
@@ -73,24 +73,56 @@ uint64_t sc_page_curves_stamp(const char *folder) {
     return stamp;
 }
 
-/* Leaves one row, and returns the row that each of its values came from. */
-static uint16_t *fold_rows(sc_table *table) {
-    uint16_t *owners = SC_NEW(uint16_t, table->cols);
-    double *top = table->values;
-    for (size_t row = 1; row < table->rows; row++)
-        for (size_t i = 0; i < table->cols; i++) {
-            double value = table->values[row * table->cols + i];
-            bool wins = fabs(value) > fabs(top[i]) || isnan(top[i]);
-            top[i] = wins ? value : top[i];
-            owners[i] = wins ? (uint16_t)row : owners[i];
-        }
-    table->rows = 1;
-    return owners;
+typedef struct {
+    float *values;
+    uint16_t *owners; /* where many rows were folded into one: the row that each value came from */
+    size_t rows, cols;
+} curve;
+
+static void clear_curve(curve *self) {
+    free(self->values);
+    free(self->owners);
+}
+
+/* Reads a row at a time, so that memory does not grow with their number. */
+static bool fold_rows(sc_traceset *file, size_t rows, curve *self, sc_error *err) {
+    SC_SCOPED float *next = SC_NEW_ALIGNED(float, self->cols);
+    float *top = self->values;
+    self->owners = SC_NEW(uint16_t, self->cols);
+    for (size_t row = 1; row < rows; row++) {
+        if (!sc_traceset_read(file, (sc_range){row, row + 1}, &(sc_range){0, self->cols}, 1, next, err))
+            return false;
+        for (size_t i = 0; i < self->cols; i++)
+            if (!(fabsf(next[i]) <= fabsf(top[i])) && !isnan(next[i])) {
+                top[i] = next[i];
+                self->owners[i] = (uint16_t)row;
+            }
+    }
+    return true;
+}
+
+static bool load_curve(const char *path, curve *self, sc_error *err) {
+    sc_traceset_options options = {
+        .path = path, .orientation = SC_TRACES_IN_ROWS, .unsought = ~0u, .key_known = true};
+    sc_traceset *file = sc_traceset_open(&options, err);
+    if (!file)
+        return false;
+    const sc_traceset_info *shape = sc_traceset_describe(file);
+    size_t rows = shape->traces, cols = shape->samples;
+    bool crowded = rows > MAX_ROWS || (rows > FEW_ROWS && rows * cols > MAX_VALUES);
+    *self = (curve){.rows = crowded ? 1 : rows, .cols = cols};
+    self->values = SC_NEW_ALIGNED(float, self->rows *cols);
+    bool ok = shape->type == SC_F32 && rows > 0 &&
+              sc_traceset_read(file, (sc_range){0, self->rows}, &(sc_range){0, cols}, 1, self->values, err) &&
+              (!crowded || fold_rows(file, rows, self, err));
+    sc_traceset_close(file);
+    return ok;
 }
 
 /* Keeps the lowest and the highest of every 2 * step values, so that no peak is lost. */
-static void thin_columns(sc_table *table, uint16_t *owners, size_t step) {
-    double *values = table->values;
+static void thin_columns(curve *table, size_t step) {
+    float *values = table->values;
+    uint16_t *owners = table->owners;
     size_t kept = 0;
     for (size_t row_end = table->cols; row_end <= table->rows * table->cols; row_end += table->cols)
         for (size_t first = row_end - table->cols; first < row_end; first += 2 * step) {
@@ -100,7 +132,7 @@ static void thin_columns(sc_table *table, uint16_t *owners, size_t step) {
                 high = values[i] > values[high] || isnan(values[high]) ? i : high;
             }
             size_t order[] = {SC_MIN(low, high), SC_MAX(low, high)};
-            double pair[] = {values[order[0]], values[order[1]]};
+            float pair[] = {values[order[0]], values[order[1]]};
             for (size_t i = 0; i < 2; i++, kept++) {
                 values[kept] = pair[i];
                 if (owners)
@@ -118,7 +150,7 @@ static void write_numbers(const char *member, const uint16_t *numbers, size_t co
 }
 
 /* An infinity, which a noiseless device gives, is drawn at the edge of the plot. */
-static void write_values(const double *values, size_t count, FILE *out) {
+static void write_values(const float *values, size_t count, FILE *out) {
     double low = INFINITY, high = -INFINITY;
     for (size_t i = 0; i < count; i++)
         if (isfinite(values[i])) {
@@ -145,23 +177,20 @@ typedef struct {
 
 static void write_file(const char *path, const char *name, void *context) {
     listing *list = context;
-    sc_table table;
-    sc_error ignored; /* the page says which plot has no data */
-    if (!sc_table_load(path, &table, &ignored))
+    SC_CLEANUP(clear_curve) curve table = {0};
+    sc_error ignored; /* a plot without data is left out */
+    if (!load_curve(path, &table, &ignored))
         return;
     size_t samples = table.cols;
-    bool crowded = table.rows > MAX_ROWS || (table.rows > FEW_ROWS && table.rows * samples > MAX_VALUES);
-    SC_SCOPED uint16_t *owners = crowded ? fold_rows(&table) : NULL;
     size_t step = SC_MAX(1, (table.rows * samples + MAX_VALUES - 1) / MAX_VALUES);
     if (step > 1)
-        thin_columns(&table, owners, step);
+        thin_columns(&table, step);
     fprintf(list->out, "%s\"%s\":{\"rows\":%zu,\"samples\":%zu,\"step\":%zu", list->written++ ? "," : "",
             name, table.rows, samples, step);
     write_values(table.values, table.rows * table.cols, list->out);
-    if (owners)
-        write_numbers("owners", owners, table.cols, list->out);
+    if (table.owners)
+        write_numbers("owners", table.owners, table.cols, list->out);
     fputc('}', list->out);
-    free(table.values);
 }
 
 void sc_page_write_curves(const char *folder, FILE *out) {

@@ -9,9 +9,24 @@
 
 #include <string.h>
 
+static const char hex_digits[] = "0123456789abcdefABCDEF";
+enum { AES_KEY_DIGITS = 32 };
+
 static bool is_key(const char *member, const json_t *value) {
     const char *text = json_string_value(value);
-    return text && strstr(member, "key") && !text[strspn(text, "0123456789abcdefABCDEF")];
+    return text && strstr(member, "key") && !text[strspn(text, hex_digits)];
+}
+
+/* Captures are often named after their key. */
+static void blot_out_keys(json_t *string) {
+    SC_SCOPED char *text = sc_format("%s", json_string_value(string));
+    for (char *at = text; *(at += strcspn(at, hex_digits));) {
+        size_t digits = strspn(at, hex_digits);
+        if (digits >= AES_KEY_DIGITS)
+            memset(at, 'x', digits);
+        at += digits;
+    }
+    json_string_set(string, text);
 }
 
 static void remove_keys(json_t *value) {
@@ -19,6 +34,8 @@ static void remove_keys(json_t *value) {
     size_t index;
     json_t *inner;
     void *next;
+    if (json_is_string(value))
+        blot_out_keys(value);
     json_object_foreach_safe(value, next, member, inner) {
         if (is_key(member, inner))
             json_object_del(value, member);
@@ -59,11 +76,12 @@ json_t *sc_page_state(const char *folder, bool keys) {
     SC_SCOPED char *whole = realpath(folder, NULL);
     sc_error absent;
     json_t *result = sc_result_load(folder, &absent);
-    if (!keys)
-        remove_keys(result);
     const sc_pipeline *pipeline = pipeline_in(folder);
-    return json_pack("{so* ss so* so* so*}", "name", whole ? sc_json_text(strrchr(whole, '/') + 1) : NULL,
-                     "version", SC_VERSION, "result", result, "progress",
-                     sc_json_load(folder, "state/status.json", &absent), "pipeline",
-                     pipeline ? describe_pipeline(pipeline, keys) : NULL);
+    json_t *state = json_pack(
+        "{so* ss so* so* so*}", "name", whole ? sc_json_text(strrchr(whole, '/') + 1) : NULL, "version",
+        SC_VERSION, "result", result, "progress", sc_json_load(folder, "state/status.json", &absent),
+        "pipeline", pipeline ? describe_pipeline(pipeline, keys) : NULL);
+    if (!keys)
+        remove_keys(state);
+    return state;
 }

@@ -111,7 +111,7 @@ def test_the_rank_curve_is_that_of_the_result(browser, broken):
 
 
 def test_keys_appear_only_on_request(browser, tmp_path):
-    folder = run(tmp_path, simulated(victim={"key": KEY.upper()})).folder
+    folder = run(tmp_path, simulated(victim={"key": KEY.upper()}), name=f"capture_{KEY}").folder
     assert KEY in (folder / "result.json").read_text()
     assert KEY not in (folder / "report.html").read_text().lower()
     with serving("report", folder, "--serve") as (link, _):
@@ -185,9 +185,13 @@ def test_markup_in_names_and_paths_stays_text(browser, tmp_path):
         "set": {**ingest(folder, "set", traces, plaintexts=texts, key=KEY), "role": "profiling"},
         "leaks": {"type": "leakage", "inputs": ["set"], "tests": ["snr"]},
     }
-    open_report(browser, run(folder, stages, name=MARKUP).folder)
+    done = run(folder, stages, name=MARKUP)
+    open_report(browser, done.folder)
     assert MARKUP in browser.driver.title
     assert f"{folder}/set.path.npy" in browser.text("[data-card=settings]")
+    assert browser.text("[data-card=settings] td:last-child").split() == [
+        file["checksum"] for file in done.stage("set")["files"]
+    ]
     assert not browser.find("img")
 
 
@@ -264,6 +268,27 @@ def test_the_dashboard_follows_a_run_to_its_end(browser, tmp_path):
     assert "200K traces" in browser.text(".graph")
     assert browser.plotted("attack_traces")
     assert all(url.startswith(link.split("?")[0]) for url in browser.requests())
+
+
+def test_an_open_page_takes_new_data_and_keeps_its_zoom(browser, tmp_path):
+    def publish(height):
+        np.save(tmp_path / "next.npy", np.full((2, 1000), height, np.float32))
+        (tmp_path / "next.npy").rename(tmp_path / "leaks" / "snr.npy")
+
+    (tmp_path / "leaks").mkdir()
+    publish(1)
+    write_result(
+        tmp_path, stages={"leaks": {"type": "leakage", "tests": {"set": {"snr": {"file": "snr.npy"}}}}}
+    )
+    with serving("report", tmp_path, "--serve") as (link, _):
+        browser.open(link)
+        zoom = "arguments[0].closest('.card').chart.graph.updateOptions({dateWindow: [400, 410]})"
+        browser.driver.execute_script(zoom, browser.find(".plot")[0])
+        publish(2)
+        browser.wait(lambda: browser.plotted("leaks/snr.npy")[1][1] == 2)
+        assert [x for x, y, _ in browser.plotted("leaks/snr.npy") if y] == list(range(400, 411))
+        assert browser.console() == []
+        browser.open("about:blank")
 
 
 def test_the_dashboard_needs_its_token_and_only_reads(broken):

@@ -7,7 +7,7 @@
 const PALETTE = ["#2563c9", "#d9622b", "#1d9470", "#8b4fc9", "#c2342c", "#0f93b3", "#a8860b", "#c94f95"];
 const colourOf = (index, count) =>
   count <= PALETTE.length ? PALETTE[index] : `hsl(${(215 + (index % 16) * 157.5) % 360} 62% ${index % 2 ? 50 : 41}%)`;
-const shadeOf = (index) => `hsl(${200 + 7 * (index % 8)} 70% ${68 - 4 * (index % 8)}%)`;
+const shadeOf = (index) => `hsl(${190 + 5 * (index % 8)} 70% ${64 - 2.5 * (index % 8)}% / 0.7)`;
 
 function decodeNumbers(hex) {
   const digit = (at) => (hex.charCodeAt(at) & 15) + 9 * (hex.charCodeAt(at) >> 6);
@@ -177,12 +177,16 @@ class Chart {
     context.save();
     context.font = `10px ${getComputedStyle(this.node).fontFamily}`;
     context.textAlign = "center";
+    let free = -Infinity; // labels are left out where they would collide
     for (const { from, to, label } of this.shown.bands ?? []) {
       const left = graph.toDomXCoord(from), width = Math.max(1, graph.toDomXCoord(to) - left);
       context.fillStyle = "#2563c914";
       context.fillRect(left, area.y, width, area.h);
       context.fillStyle = "#566274";
-      if (context.measureText(label).width < width + 4) context.fillText(label, left + width / 2, area.y + 10);
+      const middle = left + width / 2, half = context.measureText(label).width / 2;
+      if (width < 4 || middle - half < free) continue;
+      context.fillText(label, middle, area.y + 10);
+      free = middle + half + 3;
     }
     context.textAlign = "right";
     context.strokeStyle = context.fillStyle = "#c2342c";

@@ -14,7 +14,7 @@ function rankCurveCard(attacks, member, title, x) {
     x: points.map((one) => one[member]),
     ...Object.fromEntries([["y", "log2_rank"], ["low", "log2_low"], ["high", "log2_high"]].map(([axis, name]) => [axis, points.map((one) => part(one)?.[name])])),
   });
-  const series = attacks.flatMap((attack, i) => {
+  const series = [...attacks].sort((a, b) => a.name.localeCompare(b.name)).flatMap((attack, i) => {
     const points = curveParts(attack)[member], colour = colourOf(i, attacks.length);
     if (unique(points.map((one) => one[member])).length < (member === "attack_traces" ? 1 : 2)) return [];
     const joint = attack.point.joint ? [{ label: `${attack.name}, joint`, colour, dashed: true, ...line(points, (one) => one.joint) }] : [];
@@ -30,8 +30,8 @@ function spreadCard(attack) {
   const rungs = (attack.groups?.curve ?? []).filter((rung) => rung.count > 1), x = rungs.map((rung) => rung.size);
   const [min, q25, median, q75, max] = ["min", "q25", "median", "q75", "max"].map((name) => rungs.map((rung) => rung.quantiles[name]));
   const series = [{ label: "median", colour: PALETTE[0], x, y: median, low: q25, high: q75, unlisted: true }, { colour: PALETTE[0], x, y: median, low: min, high: max, thin: true }];
-  const caption = `Median, quartiles and extremes over separate groups.`;
-  return rungs.length && { id: "spread", title: "Spread between groups", caption, plot: { series, x: "Attack traces in a group", logX: true, ...rankAxis(attackedBitsOf(attack)) } };
+  const caption = `Median, quartiles and extremes over separate groups, for ${repeatedBitsOf(attack)} bits of the key.`;
+  return rungs.length && { id: "spread", title: "Spread between groups", caption, plot: { series, x: "Attack traces in a group", logX: true, ...rankAxis(repeatedBitsOf(attack)) } };
 }
 
 const MOST_BYTES_SHOWN = 64;
@@ -41,11 +41,11 @@ function entropyCards({ guessing_entropy: entropy }) {
   const { orders, subkeys, attack_traces: x } = entropy, shown = subkeys.slice(0, MOST_BYTES_SHOWN);
   const byByte = (rungs, style) => shown.map((subkey, i) => ({ label: `byte ${subkey}`, unlisted: true, thin: true, x, y: rungs.map((rung) => rung[i]), ...style }));
   const mean = { label: "mean of the bytes", colour: "#17212f", x, y: entropy.subkey_ranks.map((rung) => sum(rung) / rung.length) };
-  const success = [...byByte(entropy.subkey_success_rates, { colour: "#b3c7ea" }), { label: "whole key", colour: PALETTE[0], x, y: entropy.success_rate }];
+  const success = [...byByte(entropy.subkey_success_rates, { colour: "#b3c7ea" }), { label: `all ${subkeys.length} bytes`, colour: PALETTE[0], x, y: entropy.success_rate }];
   const over = `Over ${counted(orders, "random order")} of the traces. A thin line for each ${shown.length < subkeys.length ? `of the first ${shown.length} bytes` : "byte"}.`;
   return [
     { id: "entropy", title: "Guessing entropy", caption: over, plot: { series: [...byByte(entropy.subkey_ranks), mean], x: "Attack traces", y: "Mean rank of a byte (1 is first)", logX: true, range: [0, null] } },
-    { id: "success", title: "Success rate", caption: `${over} All orders end with the same traces.`, plot: { series: success, x: "Attack traces", y: "Share of orders that put it first", logX: true, range: [0, 1] } },
+    { id: "success", title: "Success rate", caption: `Over the same ${counted(orders, "order")}, which all end with the same traces.`, plot: { series: success, x: "Attack traces", y: "Share of orders that put it first", logX: true, range: [0, 1] } },
   ];
 }
 
@@ -74,13 +74,13 @@ function keysCard(run) {
 }
 
 function rankCards(run) {
-  const attacks = rankedAttacks(run), strongest = strongestAttack(run);
+  const attacks = rankedAttacks(run), [strongest] = attacks, repeated = repeatedAttack(run);
   if (!strongest) return [keysCard(run)];
+  const named = (card) => card && { ...card, title: attacks.length > 1 ? `${card.title}: ${repeated.name}` : card.title };
   return [
     rankCurveCard(attacks, "attack_traces", "Rank by attack traces", "Attack traces"),
     rankCurveCard(attacks, "profiling_traces", "Rank by profiling traces", "Profiling traces"),
-    spreadCard(strongest),
-    ...entropyCards(strongest),
+    ...(repeated ? [spreadCard(repeated), ...entropyCards(repeated)] : []).map(named),
     byteCard(strongest),
     attacksCard(attacks),
     keysCard(run),

@@ -20,7 +20,7 @@ function windowBands(run, name) {
   const marked = (type) => stagesOfType(run, type).find(([other, { windows }]) => windows?.starts && samplesSeenBy(run, other) === samplesSeenBy(run, name));
   const simulated = upstreamOf(run, name).has(marked("simulator")?.[0]) && marked("simulator");
   const { starts = [], sboxes, length } = (marked("pooler") || simulated)?.[1]?.windows ?? {};
-  return unique(starts).map((from) => {
+  return unique(starts).sort((a, b) => a - b).map((from) => {
     const inside = starts.flatMap((start, i) => (start === from ? [sboxes?.[i] ?? i] : []));
     return { from, to: from + length, label: inside.length > 1 ? `${inside[0]}–${inside.at(-1)}` : String(inside[0]) };
   });
@@ -31,7 +31,8 @@ function curveCard(run, path, { title, y, signed }, { verdict, threshold, rowLab
   const curve = run.curves[path];
   if (!curve) return verdict && { id: path, title, caption: sentence(verdict), wide: true };
   const bands = windowBands(run, path.split("/")[0]);
-  const limits = unique([threshold].flat().filter(known).map((limit) => Number(limit.toPrecision(3))));
+  const inSight = (limit) => known(limit) && limit < 10 * Math.max(curve.high, -curve.low);
+  const limits = unique([threshold].flat().filter(inSight).map((limit) => Number(limit.toPrecision(3))));
   const top = Math.max(curve.high, ...limits), bottom = signed && curve.low < 0 ? Math.min(curve.low, -Math.max(0, ...limits)) : 0;
   const lines = limits.flatMap((limit, i) => [{ y: limit, label: i ? "" : `threshold ${limits.join(", ")}` }, ...(bottom ? [{ y: -limit }] : [])]);
   const caption = [sentence(verdict), curve.owners && "The strongest S-box at each sample.", bands.length && "The windows are shaded.", `Data: ${path}.`];
@@ -57,10 +58,11 @@ function leakageCards(run) {
 }
 
 function previewCards(run, name, stage, source) {
+  const [from, to] = stage.steps?.[0].reference ?? [], zoom = known(from) ? [from, Math.min(to, from + 250)] : null;
   return ["before", "after"].map((moment) => {
     const path = `${name}/${source}.${moment}.npy`, curve = run.curves[path];
-    const plot = { curve, origin: stage.preview?.[0] ?? 0, zoom: stage.steps?.[0].search, x: "Sample", y: "Amplitude" };
-    return curve && { id: path, title: `${source}: ${moment} alignment`, caption: `The first ${counted(curve.rows, "trace")}, around the first reference. Data: ${path}.`, plot };
+    const plot = { curve, origin: stage.preview?.[0] ?? 0, zoom, x: "Sample", y: "Amplitude" };
+    return curve && { id: path, title: `${source}: ${moment} alignment`, caption: `The first ${counted(curve.rows, "trace")}, zoomed to the first reference. Data: ${path}.`, plot };
   });
 }
 

@@ -5,7 +5,9 @@ const WITHIN_REACH = 64; // bits; keys of this length have been found by search
 // The lower of the two AES-256 ranks is the one that counts.
 const judged = (point) => (point.joint?.log2_rank < point.log2_rank ? point.joint : point);
 
+// The strongest first. A low rank over one byte must not hide an attack that brings the whole key within reach.
 function rankedAttacks(run) {
+  const doubtful = (attack) => Boolean(attack.point.unconfirmed), work = (attack) => attack.bits + missingBitsOf(attack);
   const rankers = stagesOfType(run, "ranker");
   return rankers.flatMap(([stage, { attacks }]) =>
     entries(attacks).flatMap(([source, attack]) => {
@@ -13,39 +15,44 @@ function rankedAttacks(run) {
       const name = rankers.length > 1 ? `${source} (${stage})` : source;
       return known(point?.log2_rank) ? [{ ...attack, stage, source, point, name, bits: judged(point).log2_rank }] : [];
     }),
-  );
+  ).sort((a, b) => doubtful(a) - doubtful(b) || isInReach(b) - isInReach(a) || work(a) - work(b));
 }
 
 const attackedBitsOf = ({ point }) => (point.key_bits ?? 128) - (point.bits_not_attacked ?? 0);
 const missingBitsOf = (attack) => attack.point.bits_not_attacked ?? 0;
 const isInReach = (attack) => attack.bits <= Math.min(WITHIN_REACH, attackedBitsOf(attack) / 2);
 
-// A low rank over one byte must not hide an attack that brings the whole key within reach.
-function strongestAttack(run) {
-  const doubtful = (attack) => Boolean(attack.point.unconfirmed);
-  const work = (attack) => attack.bits + missingBitsOf(attack);
-  return rankedAttacks(run).sort((a, b) => doubtful(a) - doubtful(b) || isInReach(b) - isInReach(a) || work(a) - work(b))[0];
-}
-
+// A note that several stages make stands once, after all their names.
 function notesOf(run) {
-  const { error, findings = [] } = run.result;
-  const notes = entries(run.stages).flatMap(([name, stage]) => (stage.notes ?? []).filter((note) => !findings.includes(note)).map((note) => [html("b", name), ": ", note]));
-  return [...(error ? [error] : []), ...findings, ...notes];
+  const { error, findings = [] } = run.result, makers = new Map();
+  for (const [name, { notes = [] }] of entries(run.stages))
+    for (const note of notes) if (!findings.includes(note)) makers.set(note, [...(makers.get(note) ?? []), name]);
+  return [...(error ? [error] : []), ...[...makers].map(([note, names]) => [html("b", names.join(", ")), ": ", note])];
 }
 
-function spreadWords({ groups }) {
-  if (!groups) return "How much this varies from one set of attack traces to another was not measured.";
-  if (groups.count < 2) return "There are too few attack traces to say how much this varies from one set of them to another.";
-  const { count, size, quantiles, success_rate: success } = groups;
+// Not every kind of attack is repeated on groups of traces; the strongest that is stands in for the rest.
+const repeatedAttack = (run) => rankedAttacks(run).find((attack) => attack.groups);
+
+// With AES-256 the groups attack the first round only.
+const repeatedBitsOf = (attack) => 8 * attack.guessing_entropy?.subkeys.length || attackedBitsOf(attack);
+
+function spreadWords(run, strongest) {
+  const attack = repeatedAttack(run);
+  if (!attack) return "How much this varies from one set of attack traces to another was not measured.";
+  const { count, size, quantiles, success_rate: success } = attack.groups;
+  if (!(count > 1)) return "There are too few attack traces to say how much this varies from one set of them to another.";
+  const part = repeatedBitsOf(attack) < attackedBitsOf(attack) ? ` of the first ${repeatedBitsOf(attack)} bits` : "";
+  const whose = attack.name === strongest.name ? "" : ` in the attack on ${attack.name}`;
   const range = quantiles.max - quantiles.min < 0.05 ? ["is always ", power(quantiles.median)]
     : ["varies from ", power(quantiles.min), " to ", power(quantiles.max), ", with a median of ", power(quantiles.median)];
-  return [`Given only ${counted(size, "attack trace")} at a time, in ${count} separate groups, the rank `, range, success ? `; ${Math.round(success * count)} of them put the key first.` : "."];
+  const first = success ? `; in ${Math.round(success * count)} of them it is 1.` : ".";
+  return [`Given only ${counted(size, "attack trace")} at a time, in ${count} separate groups, the rank${part}${whose} `, range, first];
 }
 
 function rankVerdict(run, attack) {
   const { point, bits } = attack, attacked = attackedBitsOf(attack), missing = missingBitsOf(attack);
   const subject = missing > 0 ? "attacked part of the key" : "key", first = bits === 0, reached = isInReach(attack);
-  const unconfirmed = reached && point.unconfirmed, doubted = notesOf(run).length > 0;
+  const unconfirmed = reached && point.unconfirmed, doubted = notesOf(run).length > 0 || run.result.findings?.length > 0;
   const headline = unconfirmed ? `The ${subject} ranks high, but that is unconfirmed`
     : first ? `The ${subject} was recovered`
     : reached ? `The ${subject} is within reach of a search`
@@ -56,7 +63,7 @@ function rankVerdict(run, attack) {
     [effort, first ? `the right ${missing > 0 ? "value" : "key"} is the first guess out of ` : ["an attacker would try about ", power(bits), " of "], power(attacked), first ? ". " : " candidates to reach the right one. ",
       missing > 0 && html("b", `This is a partial attack: ${missing} bits of the key were not attacked, and nothing is known about their safety.`)],
     !reached && "That does not show that the device is secure: more traces or a better model may do better.",
-    spreadWords(attack),
+    spreadWords(run, attack),
   ];
   const { log2_low: low, log2_high: high } = judged(point);
   return {
@@ -91,10 +98,10 @@ function leakageVerdict(run) {
 }
 
 function verdictOf(run) {
-  const attack = strongestAttack(run), unranked = unknownKeyVerdict(run);
+  const [attack] = rankedAttacks(run), unranked = unknownKeyVerdict(run);
   let verdict = (attack && rankVerdict(run, attack)) || unranked || leakageVerdict(run);
   if (attack && verdict.tone !== "broken" && unranked.tone === "broken") verdict = { ...verdict, ...unranked, words: [...unranked.words, ...verdict.words] };
-  const summary = { tone: "plain", kicker: "Summary", headline: run.result.title, words: run.result.findings, notes: [] };
+  const summary = { tone: "plain", kicker: "Summary", headline: run.result.title, words: run.result.findings, findings: [] };
   if (run.status === "complete") return verdict || (run.result.sections ? summary : { tone: "plain", headline: "No attack or test was run" });
   const going = run.status === "running" || run.status === "starting";
   const headline = going ? "The evaluation is under way" : `The run ${run.status === "failed" ? "failed" : "was interrupted"}, so there is no verdict`;
@@ -108,14 +115,16 @@ function rankScale({ bits, attacked }) {
 }
 
 function verdictCards(run) {
-  const { tone, kicker = "Verdict", headline, words = [], rank, facts: pairs, notes = notesOf(run) } = verdictOf(run);
+  const { tone, kicker = "Verdict", headline, words = [], rank, facts: pairs, findings = run.result.findings ?? [] } = verdictOf(run);
+  const list = (selector, items) => items.length > 0 && html(selector, items.map((item) => html("li", item)));
   const body = html(
     `div.verdict.${tone}`,
     html("div", html("div.kicker", kicker), html("div.headline", headline), html("div.words", words.filter(Boolean).map((line) => html("p", line)))),
     rank && html("div.figure", html("b", rank.bits === 0 ? "1" : power(rank.bits)), "rank of the key"),
     rank && rankScale(rank),
     pairs && facts(pairs),
-    notes.length > 0 && html("ul.findings", notes.map((note) => html("li", note))),
+    list(tone === "broken" ? "ul.findings.plain" : "ul.findings", findings),
+    list(tone === "broken" ? "ul.findings.plain" : "ul.findings", notesOf(run)),
   );
   return [{ id: "verdict", wide: true, body }];
 }
