@@ -6,6 +6,7 @@ SECONDS ?= 60
 FUZZ_TARGETS := $(or $(ONLY),$(basename $(notdir $(wildcard tests/fuzz/*.c))))
 FUZZ_FOLDERS ?= lib stages orchestrator
 FUZZ_LIMIT = $(if $(RUNS),-runs=$(RUNS) -seed=1,-max_total_time=$(SECONDS))
+SEEDS_pipeline := examples
 
 .PHONY: fuzz fuzz-runs
 fuzz:
@@ -16,7 +17,7 @@ fuzz-runs: $(FUZZ_TARGETS:%=fuzz-run-%)
 
 fuzz-run-%: $(BUILD)/tests/fuzz/%
 	@$(if $(RUNS),rm -rf $<.corpus &&) mkdir -p $<.corpus
-	@$< $(FUZZ_LIMIT) -timeout=60 -artifact_prefix=$(BUILD)/$*- $<.corpus $(wildcard tests/fuzz/seeds/$*) \
+	@$< $(FUZZ_LIMIT) -timeout=60 -artifact_prefix=$(BUILD)/$*- $<.corpus $(wildcard tests/fuzz/seeds/$*) $(SEEDS_$*) \
 	    2>$<.log || { tail -n 60 $<.log; exit 1; }
 	@echo "  fuzz $*: $$(tail -n 1 $<.log)"
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 
-/* Pipelines and stages live as long as their process, which is no leak. */
+/* What a command sets up lives as long as its process, which is no leak. */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void) {
     return "detect_leaks=0";

@@ -56,8 +56,8 @@ void sc_pipeline_change(sc_yaml *root, const char *change, sc_problems *problems
         return;
     }
     SC_SCOPED char *path = sc_format("%.*s", (int)(equals - change), change);
-    sc_position at = {sc_format("--set %s", path)}; /* without the value, which may be a key */
-    sc_yaml *value = sc_yaml_parse(equals + 1, strlen(equals + 1), at.origin, false, problems);
+    sc_position at = {change};
+    sc_yaml *value = sc_yaml_parse(equals + 1, strlen(equals + 1), change, false, problems);
     sc_yaml *node = value ? reach(starting_point(root, path, at, problems), path, at, problems) : NULL;
     if (node)
         sc_yaml_replace(node, value);

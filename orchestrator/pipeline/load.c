@@ -103,12 +103,13 @@ static const sc_stage_def *read_type(const sc_node *node, sc_problems *problems)
 }
 
 /* Even a stage of unknown type says what it uses, so that its inputs are not reported as feeding nothing. */
-static sc_words written_inputs(const sc_yaml *stage) {
+static sc_words written_inputs(sc_yaml *stage) {
     const sc_yaml *inputs = stage->kind == SC_YAML_MAP ? sc_yaml_child(stage, "inputs") : NULL;
     sc_words names = {0};
     for (size_t i = 0; inputs && inputs->kind == SC_YAML_LIST && i < inputs->count; i++)
         if (inputs->items[i]->text)
             *SC_APPEND(names.items, names.count) = inputs->items[i]->text;
+    stage->parsed = names.items;
     return names;
 }
 
@@ -180,13 +181,31 @@ static void read_pipeline(sc_pipeline *pipeline, const char *folder, sc_problems
     for (size_t i = 0; i < stages->count; i++)
         drafts[i] = read_stage(pipeline, stages->items[i], reader);
     sc_graph_build(pipeline, drafts, stages->count, problems);
-    for (size_t i = 0; i < stages->count; i++)
-        free(drafts[i].inputs.items);
 }
 
 static char *name_of(const char *path) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
     return sc_format("%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+sc_pipeline *sc_pipeline_parse(const char *text, size_t size, const char *path, sc_words changes,
+                               sc_problems *problems) {
+    sc_pipeline *pipeline = SC_NEW(sc_pipeline, 1);
+    pipeline->name = name_of(path);
+    sc_yaml *root = pipeline->yaml = sc_yaml_parse(text, size, path, true, problems);
+    if (root && root->kind != SC_YAML_MAP) {
+        sc_problem_add(problems, root->at,
+                       "not a pipeline, which has 'stages:'; 'sidestream init' writes one");
+    } else if (root) {
+        SC_SCOPED char *copy = sc_format("%s", path);
+        for (size_t i = 0; i < changes.count; i++)
+            sc_pipeline_change(root, changes.items[i], problems);
+        read_pipeline(pipeline, dirname(copy), problems);
+    }
+    if (!problems->count)
+        return pipeline;
+    sc_pipeline_free(pipeline);
+    return NULL;
 }
 
 sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size_t change_count,
@@ -196,24 +215,27 @@ sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size
     if (!text)
         return NULL;
     sc_problems problems = {0};
-    sc_pipeline *pipeline = SC_NEW(sc_pipeline, 1);
-    pipeline->name = name_of(path);
-    sc_yaml *root = pipeline->yaml = sc_yaml_parse(text, size, sc_format("%s", path), true, &problems);
-    if (root && root->kind != SC_YAML_MAP) {
-        sc_problem_add(&problems, root->at,
-                       "not a pipeline, which has 'stages:'; 'sidestream init' writes one");
-    } else if (root) {
-        SC_SCOPED char *copy = sc_format("%s", path);
-        for (size_t i = 0; i < change_count; i++)
-            sc_pipeline_change(root, changes[i], &problems);
-        read_pipeline(pipeline, dirname(copy), &problems);
-    }
-    if (!problems.count)
-        return pipeline;
+    sc_pipeline *pipeline =
+        sc_pipeline_parse(text, size, path, (sc_words){(const char **)changes, change_count}, &problems);
     sc_problems_print(&problems);
-    sc_refuse(err, "%s has %zu problem%s", path, problems.count, problems.count == 1 ? "" : "s");
+    if (!pipeline)
+        sc_refuse(err, "%s has %zu problem%s", path, problems.count, problems.count == 1 ? "" : "s");
     sc_problems_clear(&problems);
-    return NULL;
+    return pipeline;
+}
+
+void sc_pipeline_free(sc_pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    for (sc_node *node = pipeline->nodes; node && node < pipeline->nodes + pipeline->node_count; node++) {
+        free(node->options);
+        free(node->inputs);
+        free(node->routes);
+    }
+    free(pipeline->nodes);
+    free((char *)pipeline->name);
+    sc_yaml_free(pipeline->yaml);
+    free(pipeline);
 }
 
 char *sc_pipeline_text(const sc_pipeline *pipeline, bool keys) {

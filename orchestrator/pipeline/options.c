@@ -122,7 +122,7 @@ static bool fits(const sc_option *form, const sc_yaml *node) {
 static bool read_key(const context *in, sc_yaml *node, sc_bytes *key) {
     sc_error err;
     size_t length = strlen(node->text);
-    key->data = SC_NEW(uint8_t, length);
+    key->data = node->parsed = SC_NEW(uint8_t, length);
     node->secret = node->quoted = true;
     if (sc_hex_parse(node->text, length, key->data, length, &key->size, &err) &&
         (key->size || sc_refuse(&err, "it is empty")))
@@ -172,7 +172,7 @@ static bool read_list(const context *in, const sc_option *form, sc_yaml *node, v
     if (!lone && node->kind != SC_YAML_LIST)
         return wrong_value(in, node);
     SC_LIST(char) list = {.count = lone ? 1 : node->count};
-    list.items = sc_alloc(list.count, form->size);
+    list.items = node->parsed = sc_alloc(list.count, form->size);
     bool ok = true;
     for (size_t i = 0; i < list.count; i++)
         ok &= read_value(in, form, lone ? node : node->items[i], list.items + i * form->size);

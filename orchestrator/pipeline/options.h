@@ -6,15 +6,15 @@
 
 typedef struct {
     const sc_option *table;
-    void *values; /* zeroed. What it comes to point to is never freed, and borrows from the tree */
+    void *values; /* zeroed. What it comes to point to belongs to the tree */
 } sc_option_target;
 
 typedef struct {
     sc_problems *problems;
-    const char *owner;  /* for messages: "stage 'pool'"; NULL for a command's flags */
-    const char *folder; /* that relative paths start from; NULL leaves them as they are */
+    const char *owner;   /* for messages: "stage 'pool'"; NULL for a command's flags */
+    const char *folder;  /* that relative paths start from; NULL leaves them as they are */
     const char *ignored; /* a name in the map that the caller deals with */
-    uint64_t hash;      /* gains every value that is not neutral */
+    uint64_t hash;       /* gains every value that is not neutral */
 } sc_option_reader;
 
 /* Reads a map whose names come from any of the tables. It leaves the map as it was understood: names

@@ -33,11 +33,12 @@ void sc_problems_print(sc_problems *problems) {
         qsort(problems->items, problems->count, sizeof *problems->items, by_position);
     for (size_t i = 0; i < SC_MIN(problems->count, MOST_PRINTED); i++) {
         const sc_problem *problem = &problems->items[i];
+        const char *origin = problem->at.origin;
         if (problem->at.line)
-            fprintf(stderr, "%s:%zu:%zu: %s\n", problem->at.origin, problem->at.line, problem->at.column,
-                    problem->text);
+            fprintf(stderr, "%s:%zu:%zu: %s\n", origin, problem->at.line, problem->at.column, problem->text);
         else
-            fprintf(stderr, "%s: %s\n", problem->at.origin, problem->text);
+            fprintf(stderr, "%s%.*s: %s\n", strchr(origin, '=') ? "--set " : "", (int)strcspn(origin, "="),
+                    origin, problem->text);
     }
 }
 

@@ -5,7 +5,8 @@
 #include "runtime/option.h"
 #include "runtime/pipeline.h"
 
-/* A line of 0 is no place in a file: `origin` is then a flag, such as "--set rank.bits". */
+/* A line of 0 is no place in a file: `origin`, which is borrowed, is then a flag or the PATH=VALUE of
+ * a --set, whose value is never printed since it may be a key. */
 typedef struct {
     const char *origin;
     size_t line, column;

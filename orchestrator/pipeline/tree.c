@@ -24,6 +24,7 @@ void sc_yaml_free(sc_yaml *node) {
     free(node->items);
     free(node->name);
     free(node->text);
+    free(node->parsed);
     free(node);
 }
 

@@ -17,6 +17,7 @@ struct sc_yaml {
     char *text; /* of a scalar */
     sc_yaml **items;
     size_t count;
+    void *parsed; /* the items or bytes that an option made of it points to */
     bool quoted;
     bool preset; /* not the user's */
     bool secret;

@@ -5,19 +5,9 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
-from support import BINARY, sidestream
-
-
-def wait_for(condition, seconds=60):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return value
+from support import BINARY, sidestream, wait_until
 
 
 def alive(pid):
@@ -70,7 +60,7 @@ class Background:
         return self.status()["stages"].get(name, {})
 
     def pid(self, name):
-        return wait_for(lambda: [pid for pid in self.stage(name).get("pids", []) if alive(pid)])[0]
+        return wait_until(lambda: [pid for pid in self.stage(name).get("pids", []) if alive(pid)])[0]
 
     def finish(self, status=0, seconds=300):
         assert self.process.wait(seconds) == status, self.log.read_text()

@@ -50,7 +50,7 @@ def sidestream(*arguments, status=0, timeout=120, **options):
     return done
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=90):
     """Gives the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -8,9 +8,12 @@ import os
 import random
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from live_support import capture
 from processes import Background, children, kill
+from sidestream import Client
 from support import KEY, simulated, write_pipeline
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 2))
@@ -25,7 +28,10 @@ PIPELINES = {
             3000,
             clone={**SHIFTED, "replicas": 2},
             victim=SHIFTED,
-            align={**ALIGNER, "steps": [{"reference": [40, 160], "search": [30, 170], "min_correlation": 0.1}]},
+            align={
+                **ALIGNER,
+                "steps": [{"reference": [40, 160], "search": [30, 170], "min_correlation": 0.1}],
+            },
             pool={"inputs": ["align"], "replicas": 2},
             profile={"replicas": 2},
         )
@@ -74,23 +80,42 @@ def disturb(start, draw, seconds):
     return job, kills
 
 
-@pytest.mark.parametrize("name", PIPELINES)
-def test_kills_change_no_result(tmp_path, name):
-    path = write_pipeline(tmp_path, **PIPELINES[name])
-    started = time.monotonic()
-    with Background(path, tmp_path / "calm") as job:
+def check_rounds(name, path, meanwhile=lambda: None):
+    """`meanwhile` runs beside each run, from its start."""
+    out, pool = path.parent / "out", ThreadPoolExecutor(1)
+    started, beside = time.monotonic(), pool.submit(meanwhile)
+    with Background(path, out) as job:
         expected = outcome(job)
     seconds, total = time.monotonic() - started, 0
 
     for round_number in range(ROUNDS):
-        draw = random.Random(f"{SEED} {name} {round_number}")
+        beside.result()
+        shutil.rmtree(out)
+        draw, beside = random.Random(f"{SEED} {name} {round_number}"), pool.submit(meanwhile)
         # Committing all the time makes kills land inside commits, and resumes start from them.
         env = {"SIDESTREAM_COMMIT_SECONDS": "0"} if round_number % 4 != 3 else {}
-        job, kills = disturb(lambda env=env: Background(path, tmp_path / "out", env=env), draw, seconds)
+        job, kills = disturb(lambda env=env: Background(path, out, env=env), draw, seconds)
         with job:
             result, files = outcome(job)
         assert result == expected[0], f"round {round_number}"
         assert [n for n in {*files, *expected[1]} if files.get(n) != expected[1].get(n)] == []
-        shutil.rmtree(job.out)
         total += kills
+    beside.result()
     print(f"{name}: {ROUNDS} rounds, {total} kills")
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_kills_change_no_result(tmp_path, name):
+    check_rounds(name, write_pipeline(tmp_path, **PIPELINES[name]))
+
+
+def test_kills_during_live_pushes_change_no_result(lab):
+    victim = capture(3000, seed=3, key=KEY, noise=400)
+
+    def push():
+        with Client(lab.sockets / "victim", timeout=60) as client:
+            for first in range(0, 3000, 20):
+                client.push(*victim[first : first + 20])
+                time.sleep(0.002)
+
+    check_rounds("live", write_pipeline(lab.folder, lab.stages(lab.listener(stop={"traces": 3000}))), push)

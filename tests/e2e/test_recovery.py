@@ -6,13 +6,17 @@ import signal
 
 import numpy as np
 import pytest
-from processes import Background, children, kill, wait_for
-from support import KEY, ingest, run, sidestream, simulated, write_pipeline
+from processes import Background, children, kill
+from support import KEY, ingest, run, sidestream, simulated, wait_until, write_pipeline
 
 
 def fates(done):
     """What became of each stage's stored work."""
-    return {name: stage["resumption"].split(",")[0] for name, stage in done.result["stages"].items() if "resumption" in stage}
+    return {
+        name: stage["resumption"].split(",")[0]
+        for name, stage in done.result["stages"].items()
+        if "resumption" in stage
+    }
 
 
 @pytest.mark.parametrize(
@@ -29,7 +33,9 @@ def fates(done):
 def test_a_changed_pipeline_keeps_only_valid_work_and_says_which(tmp_path, change, kept):
     run(tmp_path, simulated())
     resumed = run(tmp_path, simulated(), "--set", change)
-    assert fates(resumed) == {name: "kept" if name in kept else "recomputed" for name in ("profile", "attack", "rank")}
+    assert fates(resumed) == {
+        name: "kept" if name in kept else "recomputed" for name in ("profile", "attack", "rank")
+    }
     assert set(re.findall(r"stage '(\w+)': kept", resumed.stderr)) == kept
     fresh = run(tmp_path, simulated(), "--set", change, name="fresh")
     assert np.array_equal(resumed.scores(), fresh.scores()) and resumed.final() == fresh.final()
@@ -86,19 +92,21 @@ def test_a_full_disk_is_an_error_that_the_run_resumes_from(tmp_path):
 def test_a_resume_starts_from_the_last_checkpoint(tmp_path):
     path, often = write_pipeline(tmp_path, simulated(10**10)), {"SIDESTREAM_COMMIT_SECONDS": "0"}
     with Background(path, tmp_path / "out", env=often) as job:
-        committed = wait_for(lambda: job.stage("profile").get("traces", 0) > 50_000 and job.stage("profile")["traces"])
-        wait_for(lambda: job.stage("profile")["traces"] > committed)
+        committed = wait_until(
+            lambda: job.stage("profile").get("traces", 0) > 50_000 and job.stage("profile")["traces"]
+        )
+        wait_until(lambda: job.stage("profile")["traces"] > committed)
     with Background(path, tmp_path / "out") as job:
-        assert wait_for(lambda: job.stage("profile").get("traces")) >= committed
+        assert wait_until(lambda: job.stage("profile").get("traces")) >= committed
         assert "stage 'profile': resumed from its last checkpoint" in job.log.read_text()
 
 
 def test_a_stage_that_hangs_is_restarted(tmp_path):
     with Background(write_pipeline(tmp_path, simulated(10**10)), tmp_path / "out") as job:
         kill(job.pid("clone"), signal.SIGSTOP)
-        wait_for(lambda: job.stage("clone").get("restarts") == 1)
+        wait_until(lambda: job.stage("clone").get("restarts") == 1)
         stalled = job.stage("profile")["traces"]
-        wait_for(lambda: job.stage("profile")["traces"] > stalled + 50_000)
+        wait_until(lambda: job.stage("profile")["traces"] > stalled + 50_000)
         assert "stage 'clone' stopped answering" in job.log.read_text()
 
 
@@ -112,6 +120,6 @@ def test_a_stage_that_keeps_dying_is_given_up_on(tmp_path):
                 kill(pid)
             return job.process.poll() is not None
 
-        wait_for(kill_each_successor)
+        wait_until(kill_each_successor)
         result = job.finish(status=1)
     assert result["status"] == "failed" and "stage 'clone' keeps failing" in result["error"]

@@ -8,8 +8,22 @@ import subprocess
 
 import numpy as np
 import pytest
-from processes import Background, alive, children, wait_for
-from support import BINARY, KEY, ROOT, WINDOWS, ingest, logs, refusal, run, sidestream, simulated, write_pipeline
+from processes import Background, alive, children
+from support import (
+    BINARY,
+    KEY,
+    ROOT,
+    WINDOWS,
+    ingest,
+    logs,
+    refusal,
+    run,
+    sidestream,
+    simulated,
+    wait_until,
+    write_pipeline,
+)
+
 
 def endless(folder):
     return write_pipeline(folder, simulated(10**10))
@@ -100,7 +114,7 @@ def test_a_folder_of_other_files_is_never_overwritten(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_process_and_nothing_that_looks_complete(tmp_path, number):
     with Background(endless(tmp_path), tmp_path / "out") as job:
-        wait_for(lambda: job.stage("profile").get("traces"))
+        wait_until(lambda: job.stage("profile").get("traces"))
         stages = children(job.process.pid)
         os.killpg(job.process.pid, number)  # as a terminal does
         result = job.finish(128 + number)
@@ -115,8 +129,8 @@ def test_no_stage_outlives_a_killed_orchestrator_and_the_folder_is_locked_until_
         assert "in use" in sidestream("run", endless(tmp_path), "--out", job.out, "--fresh", status=2).stderr
         stages = children(job.process.pid)
         job.process.kill()
-        wait_for(lambda: not any(map(alive, stages)))
-        wait_for(lambda: job.status()["status"] == "interrupted")
+        wait_until(lambda: not any(map(alive, stages)))
+        wait_until(lambda: job.status()["status"] == "interrupted")
 
 
 def test_progress_is_redrawn_on_a_terminal_and_plain_in_a_pipe(tmp_path):
@@ -125,22 +139,24 @@ def test_progress_is_redrawn_on_a_terminal_and_plain_in_a_pipe(tmp_path):
     with subprocess.Popen(command, stderr=device, env={**os.environ, "TERM": "xterm"}) as process:
         seen = []
         try:
-            wait_for(lambda: seen.append(os.read(terminal, 9999)) or b"Rank so far" in b"".join(seen))
-            wait_for(lambda: seen.append(os.read(terminal, 9999)) or b" left" in b"".join(seen))
+            wait_until(lambda: seen.append(os.read(terminal, 9999)) or b"Rank so far" in b"".join(seen))
+            wait_until(lambda: seen.append(os.read(terminal, 9999)) or b" left" in b"".join(seen))
         finally:
             process.kill()
     assert b"\033[K" in b"".join(seen) and b"of 10,000,000,000 traces" in b"".join(seen)
 
     with Background(endless(tmp_path), tmp_path / "piped") as job:
-        wait_for(lambda: " left" in job.log.read_text())
+        wait_until(lambda: " left" in job.log.read_text())
         assert "\033" not in job.log.read_text()
 
 
 def test_a_detached_run_finishes_by_itself_and_a_bad_file_is_still_refused(tmp_path):
     sidestream("run", write_pipeline(tmp_path, simulated(50_000)), "--out", tmp_path / "out", "--detach")
-    wait_for(lambda: "Verdict" in sidestream("status", tmp_path / "out").stdout)
+    wait_until(lambda: "Verdict" in sidestream("status", tmp_path / "out").stdout)
 
     stages = simulated()
     stages["victim"] = {"type": "ingest", "path": "absent.npy"}
-    done = sidestream("run", write_pipeline(tmp_path, stages), "--out", tmp_path / "bad", "--detach", status=2)
+    done = sidestream(
+        "run", write_pipeline(tmp_path, stages), "--out", tmp_path / "bad", "--detach", status=2
+    )
     assert "absent.npy" in done.stderr
