@@ -145,7 +145,7 @@ static bool rank_rows(const track *self, const Sc__Scores *scores, const sc_rank
             json_array_append_new(subkeys, json_integer(scores->sboxes[j]));
         json_object_update_new(out->details,
                                json_pack("{so sI}", "subkeys", subkeys, "bits_not_attacked",
-                                         (json_int_t)(8 * (scores->key_bytes - table.subkeys))));
+                                         8 * (json_int_t)(scores->key_bytes - scores->n_sboxes)));
     }
     return true;
 }

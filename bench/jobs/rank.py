@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import BINARY, Bench, Row, Timing, script, time_call, time_command, tool
+from bench.harness import BINARY, Bench, Command, Row, Timing, script, time_call, time_command, tool
 from bench.peers import mcrank_numpy, scalib_rank
 
 BITS = 0.1
@@ -27,7 +27,13 @@ class Table:
     path: Path  # of the .npy file; the bare doubles lie beside it
 
     def time(self, method: str, bits: float) -> tuple[Timing, dict[str, Any]]:
-        command = [tool("rank_timer"), method, self.path.with_suffix(".raw"), self.key.hex(), str(bits)]
+        command: Command = [
+            tool("rank_timer"),
+            method,
+            self.path.with_suffix(".raw"),
+            self.key.hex(),
+            str(bits),
+        ]
         answer = time_command(command, 1, memory=False).json()
         if answer["log2_high"] - answer["log2_low"] > bits:
             raise RuntimeError(f"{method} did not reach {bits} bits: {answer}")
@@ -35,7 +41,7 @@ class Table:
 
 
 def make_table(bench: Bench, key: bytes, noise: NDArray[np.float64], lead: float) -> Table:
-    """Calibrated log-likelihoods of guesses that are measured with unit noise, the right one `lead` higher."""
+    """Log-likelihoods of guesses that are measured with unit noise, the right one `lead` higher."""
     scores = noise.copy()
     scores[np.arange(len(key)), list(key)] += lead
     table = Table(lead * scores, key, bench.folder / "scores.npy")
@@ -116,7 +122,8 @@ def enumeration_row(bench: Bench) -> Row:
     if search.get("found_key") != KEY.hex() or abs(search["log2_position"] - answer["log2_rank"]) > BITS:
         raise RuntimeError(f"the key is not where the ranker puts it: {answer}")
     bare = time_command([tool("rank_timer"), "trials", str(search["position"])], 2, memory=False)
-    shape = f"2^{search['log2_position']:.1f} keys, {search['position'] / ours.seconds / 1e6:.0f} million a second"
+    rate = search["position"] / ours.seconds
+    shape = f"2^{search['log2_position']:.1f} keys, {rate / 1e6:.0f} million a second"
     return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.5)
 
 

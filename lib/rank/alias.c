@@ -11,10 +11,11 @@ typedef struct {
 } share;
 
 /* Fills each light slot up from a heavy one. `shares` lists the light slots, then the heavy ones. */
-static void pair_slots(const share *shares, size_t light, size_t slots, uint32_t *table) {
-    int64_t excess = shares[light].excess;
-    size_t next = 0, heavy = light;
+static void pair_slots(const share *shares, size_t heavy, size_t slots, uint32_t *table) {
+    int64_t excess = 0;
+    size_t next = 0, light = heavy;
     while (heavy < slots) {
+        excess += shares[heavy].excess;
         uint32_t donor = shares[heavy++].slot;
         for (; excess >= 0 && next < light; next++) {
             table[shares[next].slot] = (uint32_t)(shares[next].excess * (int64_t)slots) | donor;
@@ -22,7 +23,6 @@ static void pair_slots(const share *shares, size_t light, size_t slots, uint32_t
         }
         /* A donor that gave too much is filled up from the next. */
         table[donor] = excess < 0 ? (uint32_t)(excess * (int64_t)slots) | shares[heavy].slot : donor;
-        excess += heavy < slots ? shares[heavy].excess : 0;
     }
 }
 
@@ -45,5 +45,5 @@ void sc_alias_build(const float *weights, size_t values, uint32_t *table) {
         light += excess < 0;
         heavy -= excess >= 0;
     }
-    pair_slots(shares, light, slots, table);
+    pair_slots(shares, heavy, slots, table);
 }

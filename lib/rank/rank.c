@@ -12,6 +12,8 @@ const char *const sc_rank_method_names[] = {"auto", "mc", "histogram", "exact", 
 /* What `auto` spends before it decides that a table is a hard one. */
 enum { QUICK_WORK = 1 << 12, QUICK_LOG2_COUNT = 21, QUICK_SAMPLES = 1 << 13 };
 
+enum { LARGE_TABLE = 1 << 22 };
+
 /* A key in the last thousandth is all but never there by chance. */
 static const double LAST_SHARE = 1e-3;
 
@@ -162,6 +164,10 @@ bool sc_rank(sc_score_table table, const uint16_t *key, const sc_rank_settings *
              sc_rank_result *result, sc_error *err) {
     SC_SCOPED sc_row_survey *rows = SC_NEW(sc_row_survey, SC_MIN(table.subkeys, SC_MAX_SUBKEYS));
     if (!sc_table_survey(table, rows, err))
+        return false;
+    /* Costs and alias tables take up to 20 bytes a score, beside the table's own 8. */
+    size_t cells = table.subkeys * table.values;
+    if (cells >= LARGE_TABLE && !sc_memory_fits(28.0 * (double)cells, "ranking this table", err))
         return false;
     problem self = {.keys = 1, .settings = completed(*settings)};
     bool possible = true;

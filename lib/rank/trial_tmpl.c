@@ -9,6 +9,8 @@ static size_t search_plainly(const sc_known_pair *pair, const sc_key_block *keys
 
 #ifdef __AES__
 
+#include <cpuid.h>
+
 #if SC_VEC_BYTES == 64
 /* Four keys to a register, where the processor has VAES as well. */
 #define WITH_AES __attribute__((target("vaes")))
@@ -82,8 +84,17 @@ WITH_AES static size_t search_in_vectors(const sc_known_pair *pair, const sc_key
     return n;
 }
 
+/* Asked once, since a virtual machine answers slowly. */
+static bool has_vaes(void) {
+    static _Atomic int known = -1;
+    unsigned a, b, c, d;
+    if (known < 0)
+        known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && (c & bit_VAES);
+    return known;
+}
+
 static size_t search(const sc_known_pair *pair, const sc_key_block *keys, size_t n) {
-    if (SC_VEC_BYTES == 64 && !__builtin_cpu_supports("vaes"))
+    if (SC_VEC_BYTES == 64 && !has_vaes())
         return sc_trial_avx2.search(pair, keys, n);
     return search_in_vectors(pair, keys, n);
 }

@@ -105,7 +105,7 @@ def test_without_rescaling_the_budget_runs_out_and_says_so(command, name):
     result = json.loads(done.stdout)
     assert not result["converged"] and result["delta"] == 1 and "budget ran out" in done.stderr
     assert (
-        0 < result["log2_rank"] and result["log2_low"] <= EXPECTED[name]["log2_rank"] <= result["log2_high"]
+        result["log2_rank"] > 0 and result["log2_low"] <= EXPECTED[name]["log2_rank"] <= result["log2_high"]
     )
 
 
