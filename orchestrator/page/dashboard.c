@@ -235,11 +235,12 @@ sc_dashboard *sc_dashboard_start(const char *folder, const char *address, sc_err
     return started.server < 0 ? NULL : sc_copy(&started, sizeof started);
 }
 
-void sc_dashboard_stop(sc_dashboard *dashboard) {
+void sc_dashboard_stop(sc_dashboard *dashboard, bool at_once) {
     if (!dashboard)
         return;
     /* A server that has died may have been reaped, and its number given to another process. */
-    if (waitpid(dashboard->server, NULL, WNOHANG) == 0 && kill(dashboard->server, SIGTERM) == 0)
+    if (waitpid(dashboard->server, NULL, WNOHANG) == 0 &&
+        kill(dashboard->server, at_once ? SIGKILL : SIGTERM) == 0)
         waitpid(dashboard->server, NULL, 0);
     free(dashboard);
 }

@@ -24,7 +24,7 @@ bool sc_report_write(const char *folder, bool keys, sc_error *err);
 typedef struct sc_dashboard sc_dashboard;
 sc_dashboard *sc_dashboard_start(const char *folder, const char *address, sc_error *err);
 
-/* Gives a page that is open a moment to fetch the final state, then ends the server. Accepts NULL. */
-void sc_dashboard_stop(sc_dashboard *dashboard);
+/* Ends the server. Unless `at_once`, an open page has up to 2 s to fetch the final state. Accepts NULL. */
+void sc_dashboard_stop(sc_dashboard *dashboard, bool at_once);
 
 #endif

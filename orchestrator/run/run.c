@@ -22,7 +22,7 @@ static json_t *run_in(const sc_pipeline *pipeline, const sc_run_folder *folder,
     bool complete = (dashboard || !settings->serve) &&
                     sc_supervise(pipeline, folder, settings->quiet, &signal_number, err);
     json_t *result = sc_conclude(folder, settings, complete, err);
-    sc_dashboard_stop(dashboard);
+    sc_dashboard_stop(dashboard, signal_number != 0);
     if (signal_number) {
         fprintf(stderr, "%ssidestream: interrupted; the same command resumes %s\n",
                 isatty(STDERR_FILENO) ? "\r\033[J" : "", folder->path);

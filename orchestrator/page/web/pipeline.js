@@ -41,8 +41,8 @@ function stageBox(run, name, { x, y }) {
   const amount = traces ? `${brief(traces)} traces` : finished ? "finished" : (now.state ?? "");
   const lines = [
     [stage.type, restarts && counted(restarts, "restart")],
-    [amount, moving && now.rate > 0 && `${brief(Math.round(now.rate))}/s`],
-    [moving && (now.activity || (known(now.backlog) && `backlog ${brief(now.backlog)}`)), !moving && stage.rejected && `${whole(stage.rejected)} rejected`],
+    [amount, moving && now.rate >= 1 && `${brief(Math.round(now.rate))}/s`],
+    [moving && (now.activity || (now.traces + now.backlog > 0 && `backlog ${brief(now.backlog)}`)), !moving && stage.rejected && `${whole(stage.rejected)} rejected`],
   ].map((parts) => parts.filter(Boolean).join(" · "));
   const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
   return svg(
@@ -86,7 +86,12 @@ function repeatCards(run) {
   const { pipeline, version } = run;
   const files = sourcesOf(run).flatMap(([name, { files = [] }]) => files.map((file) => [name, html("code", file.path), whole(file.bytes), html("code", file.checksum ?? (file.sampled_checksum ? `${file.sampled_checksum} (sampled)` : "–"))]));
   const settings = pipeline && facts([["Version", `sidestream ${run.result.version ?? version}`], ["Seed", pipeline.seed], ["Cipher", pipeline.cipher], ["Target", pipeline.target]]);
-  const caption = "The same pipeline, seed and files give the same result. The run's folder has the pipeline with its keys.";
+  const unlisted = sum(sourcesOf(run).map(([, { files: listed, file_count: count }]) => (listed && count ? count - listed.length : 0)));
+  const caption = [
+    "The same pipeline, seed and files give the same result. The run's folder has the pipeline with its keys.",
+    files.length > 0 && " Checksums are XXH3; a sampled one covers the size and some blocks.",
+    unlisted > 0 && ` Not listed: ${counted(unlisted, "file")}.`,
+  ];
   return [
     pipeline && { id: "settings", title: "Settings and inputs", caption, wide: true, body: [settings, files.length > 0 && table(["Source", "File", "Bytes", "Checksum"], files)] },
     pipeline?.text && { id: "pipeline", title: "The pipeline as it ran", wide: true, body: html("pre.pipeline", pipeline.text) },

@@ -16,7 +16,7 @@ function rankCurveCard(attacks, member, title, x) {
   });
   const series = [...attacks].sort((a, b) => a.name.localeCompare(b.name)).flatMap((attack, i) => {
     const points = curveParts(attack)[member], colour = colourOf(i, attacks.length);
-    if (unique(points.map((one) => one[member])).length < (member === "attack_traces" ? 1 : 2)) return [];
+    if (unique(points.map((one) => one[member])).length < 2) return [];
     const joint = attack.point.joint ? [{ label: `${attack.name}, joint`, colour, dashed: true, ...line(points, (one) => one.joint) }] : [];
     return [{ label: attack.name, colour, ...line(points, (one) => one) }, ...joint];
   });
