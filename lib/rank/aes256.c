@@ -40,7 +40,7 @@ static probe probe_at(estimator *self, double delta) {
 /* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key
  * is the best or below the median the bound only levels off. */
 static void choose_delta(estimator *self) {
-    const double negligible = 0.01, near = 0.3, limit = 0x1p100;
+    const double negligible = 0.01, near = 0.4, limit = 0x1p100;
     probe behind = probe_at(self, 2), best = probe_at(self, 1), ahead;
     double factor = 0.5;
     if (behind.bound < best.bound) {
@@ -56,7 +56,7 @@ static void choose_delta(estimator *self) {
         if (levelled || ahead.delta > limit || ahead.delta < 1 / limit)
             return;
     }
-    for (int step = 0; step < 12 && fmin(behind.bound, ahead.bound) > best.bound + near; step++) {
+    for (int step = 0; step < 12 && fmax(behind.bound, ahead.bound) > best.bound + near; step++) {
         bool forwards = fabs(ahead.delta - best.delta) > fabs(behind.delta - best.delta);
         probe *far = forwards ? &ahead : &behind, *close = forwards ? &behind : &ahead;
         probe inner = probe_at(self, best.delta + 0.382 * (far->delta - best.delta));
@@ -75,39 +75,54 @@ static void count_group(void *context, size_t group, size_t worker) {
         sc_group_count(self->pools, group, self->points, self->delta, sc_seed(self->seed, group));
 }
 
-/* The interval is symmetric in the logarithm, since the groups' estimates lean to the right. */
+typedef struct {
+    double mean, below, above; /* the interval is from mean / below to mean * above */
+} estimate_of_count;
+
+/* The groups' counts lean to the right, and a sample that lacks the rare large ones also looks steady. So the
+ * interval is taken in the logarithm, and its top is raised by the Cornish-Fisher term for the skewness. */
+static estimate_of_count combine(const sc_group_estimate *groups) {
+    const double n = SC_POOL_GROUPS, t = standard_errors, float_error = 1e-5;
+    double mean = 0, squares = 0, cubes = 0;
+    for (size_t g = 0; g < SC_POOL_GROUPS; g++)
+        mean += exp(groups[g].log_count) / n;
+    for (size_t g = 0; mean > 0 && g < SC_POOL_GROUPS; g++) {
+        double deviation = exp(groups[g].log_count) / mean - 1;
+        squares += deviation * deviation / n;
+        cubes += deviation * deviation * deviation / n;
+    }
+    double error = sqrt(squares / (n - 1)), skewness = cubes > 0 ? cubes / pow(squares, 1.5) : 0;
+    double raised = t + skewness * (2 * t * t + 1) / (6 * sqrt(n));
+    return (estimate_of_count){mean, exp(t * error + float_error), exp(raised * error + float_error)};
+}
+
 static void summarise(const estimator *self, sc_rank_result *result) {
-    const double groups = SC_POOL_GROUPS, float_error = 1e-5;
-    double mean = 0, squares = 0, weight = 0, counts[SC_POOL_GROUPS];
+    estimate_of_count others = combine(self->groups);
+    double weight = 0;
     result->share_above = 0;
     for (size_t g = 0; g < SC_POOL_GROUPS; g++) {
-        mean += (counts[g] = exp(self->groups[g].log_count)) / groups;
-        weight += exp(self->groups[g].log_weight) / groups;
-        result->share_above += self->groups[g].share_above / groups;
+        weight += exp(self->groups[g].log_weight) / SC_POOL_GROUPS;
+        result->share_above += self->groups[g].share_above / SC_POOL_GROUPS;
     }
-    for (size_t g = 0; mean > 0 && g < SC_POOL_GROUPS; g++)
-        squares += (counts[g] / mean - 1) * (counts[g] / mean - 1);
-    double margin = exp(standard_errors * sqrt(squares / (groups * (groups - 1))) + float_error);
     /* Without a hit, other keys can still hold this much of the weight (e^-6 is 0.25%). */
-    double unseen = 6 * weight / (groups * self->points);
+    double unseen = 6 * weight / (double)(SC_POOL_GROUPS * self->points);
     /* A rank is a multiple of a half. */
-    double rank = 1 + round(2 * mean) / 2, low = 1 + ceil(2 * mean / margin) / 2;
-    double high = 1 + floor(2 * (mean > 0 ? mean * margin : unseen)) / 2;
+    double rank = 1 + round(2 * others.mean) / 2, low = 1 + ceil(2 * others.mean / others.below) / 2;
+    double high = 1 + floor(2 * (others.mean > 0 ? others.mean * others.above : unseen)) / 2;
     result->log2_rank = log2(fmin(rank, all_keys));
     result->log2_low = fmin(log2(low), result->log2_rank);
     result->log2_high = fmax(log2(fmin(high, all_keys)), result->log2_rank);
 }
 
-/* A column whose sampled lefts weigh little needs few of them. The root allows for a poor forecast. */
 static size_t lefts_for(const sc_pool *pool, size_t effort) {
-    return (size_t)SC_MAX(1, ceil(effort * sqrt(sc_pool_sampled_share(pool))));
+    return (size_t)SC_MAX(1, ceil(effort * sc_pool_need(pool)));
 }
 
 static size_t most_effort(const estimator *self, size_t budget) {
-    double share = 0;
+    double need = 0;
     for (size_t c = 0; c < SC_COLUMNS; c++)
-        share = fmax(share, sc_pool_sampled_share(self->pools[c]));
-    return (size_t)fmin(MOST_EFFORT, floor(fmax(1, (double)budget / SC_POOL_GROUPS) / sqrt(share)));
+        need = fmax(need, sc_pool_need(self->pools[c]));
+    return (size_t)fmin(MOST_EFFORT, floor(fmax(1, (double)budget / SC_POOL_GROUPS) / need));
 }
 
 static bool estimate(estimator *self, const sc_rank_settings *settings, bool joint, sc_rank_result *result,

@@ -21,8 +21,8 @@ const sc_right_table *sc_pool_own_table(const sc_pool *pool);
  * weight, taking round 2 under the sampled lefts to look as it does under the listed wrong ones. */
 void sc_pool_start(sc_pool *pool, bool joint);
 double sc_pool_tilt(sc_pool *pool, float delta);
-/* The part of that forecast which falls to the sampled lefts: 0 to 1. */
-double sc_pool_sampled_share(const sc_pool *pool);
+/* How much sampling the column needs, from 0 to 1: little where the sampled lefts weigh little. */
+double sc_pool_need(const sc_pool *pool);
 
 /* Samples until each group has that many lefts. */
 bool sc_pool_grow(sc_pool *pool, size_t per_group, uint64_t seed, sc_error *err);

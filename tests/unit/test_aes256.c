@@ -1,0 +1,305 @@
+/* Set SIDESTREAM_CASES to measure the intervals' coverage on more cases than the usual few. */
+#include "attack/round_two.h"
+#include "attack_fixture.h"
+#include "base/parallel.h"
+#include "rank/aes256.h"
+#include "rank/aes256_lefts.h"
+#include "unit.h"
+
+#include <stdio.h>
+
+static const float ruled_out = -1e4f;
+
+typedef struct {
+    fixture *traces;
+    sc_round_two *round;
+    double round_one[SC_AES_BLOCK * SC_VALUES];
+    size_t rights_kept; /* of each byte; 0 for all */
+} problem;
+
+static problem *problem_new(size_t traces, double noise, uint64_t seed) {
+    sc_error err;
+    problem *self = SC_NEW(problem, 1);
+    self->traces = fixture_new(traces, noise, seed);
+    fixture_attack(self->traces, NULL, self->round_one);
+    assert_ok(self->round = sc_round_two_new(&self->traces->layout, self->traces->models, traces, &err), err);
+    sc_round_two_add(self->round, self->traces->rows);
+    return self;
+}
+
+static void problem_free(problem *self) {
+    sc_round_two_free(self->round);
+    free(self->traces);
+    free(self);
+}
+
+/* The guesses that are kept of a byte are its own value XOR 0, 1, ... */
+static void right_table(const problem *self, size_t column, uint32_t left, sc_right_table *table) {
+    sc_round_two_answer(self->round, &(sc_column_query){column, 1, &left}, table);
+    for (size_t i = 0; self->rights_kept && i < SC_COLUMN_BYTES; i++)
+        for (size_t k = 0; k < SC_VALUES; k++)
+            if ((k ^ self->traces->key[SC_AES_BLOCK + 4 * column + i]) >= self->rights_kept)
+                table->bytes[i][k] = ruled_out;
+}
+
+static bool ask(void *context, const sc_column_query *query, void *answer, sc_error *err) {
+    (void)err;
+    const problem *self = context;
+    if (!self->rights_kept) {
+        sc_round_two_answer(self->round, query, answer);
+        return true;
+    }
+    SC_SCOPED sc_right_table *tables = SC_NEW_ALIGNED(sc_right_table, query->count);
+    for (size_t l = 0; l < query->count; l++)
+        right_table(self, query->column, query->lefts[l], &tables[l]);
+    sc_column_answer(query, tables, answer);
+    return true;
+}
+
+static sc_aes256_ranks rank(problem *self, sc_rank_settings settings) {
+    sc_error err;
+    sc_aes256_ranks ranks;
+    sc_aes256_attack attack = {self->round_one, ask, self};
+    assert_ok(sc_rank_aes256(&attack, self->traces->key, &settings, true, &ranks, &err), err);
+    return ranks;
+}
+
+static double log_sum(const double *row, double delta) {
+    double best = -INFINITY, sum = 0;
+    for (size_t v = 0; v < SC_VALUES; v++)
+        best = fmax(best, row[v]);
+    for (size_t v = 0; v < SC_VALUES; v++)
+        sum += exp(delta * (row[v] - best));
+    return delta * best + log(sum);
+}
+
+/* Draws 16 bytes with their normalised probabilities, and returns the log of the product. */
+static double draw_half(const double *scores, sc_random *random, uint8_t *half) {
+    double log_probability = 0;
+    for (size_t b = 0; b < SC_AES_BLOCK; b++, scores += SC_VALUES) {
+        double cumulative[SC_VALUES], total = 0;
+        for (size_t v = 0; v < SC_VALUES; v++)
+            cumulative[v] = total += exp(scores[v]);
+        if (random) {
+            double threshold = total * sc_random_unit(random);
+            for (half[b] = 0; cumulative[half[b]] <= threshold;)
+                half[b]++;
+        }
+        log_probability += scores[half[b]] - log(total);
+    }
+    return log_probability;
+}
+
+/* Algorithm 3 of the MCRank paper, as it is written. */
+static double plain_algorithm_3(const problem *self, size_t samples, double *relative_error) {
+    double round_two[SC_AES_BLOCK * SC_VALUES], sum = 0, squares = 0;
+    uint8_t *key = self->traces->key, drawn[32];
+    sc_random random = {.seed = 3};
+    fixture_attack(self->traces, key, round_two);
+    double own = draw_half(self->round_one, NULL, key) + draw_half(round_two, NULL, key + SC_AES_BLOCK);
+    for (size_t i = 0; i < samples; i++) {
+        double log_probability = draw_half(self->round_one, &random, drawn);
+        fixture_attack(self->traces, drawn, round_two);
+        log_probability += draw_half(round_two, &random, drawn + SC_AES_BLOCK);
+        double weight = log_probability > own ? exp(own - log_probability) : 0;
+        sum += weight;
+        squares += weight * weight;
+    }
+    *relative_error = sqrt(squares) / sum;
+    return log2(sum / samples) - own / M_LN2;
+}
+
+static void the_rank_agrees_with_plain_algorithm_3(void **state) {
+    (void)state;
+    problem *self = problem_new(5, 2, 4);
+    double error, plain = plain_algorithm_3(self, 15000, &error);
+    sc_rank_result got = rank(self, (sc_rank_settings){.bits = 0.05, .samples = 8192}).paper;
+printf("%g %g %g %g\n",error,plain,got.log2_rank,got.delta);
+    assert_true(error < 0.05);
+    assert_near(got.log2_rank, plain, 3 * error / M_LN2);
+    problem_free(self);
+}
+
+typedef struct {
+    double *scores; /* less the key's own */
+    size_t count;
+} score_list;
+
+static score_list list_column(const problem *self, size_t column, size_t lefts_kept, bool joint) {
+    size_t lefts = (size_t)pow(lefts_kept, 4), rights = (size_t)pow(self->rights_kept, 4);
+    score_list list = {SC_NEW(double, lefts *rights), lefts * rights};
+    const uint8_t *key = self->traces->key;
+    for (size_t l = 0; l < lefts; l++) {
+        uint32_t left = sc_column_left(key, column);
+        for (size_t i = 0, digits = l; i < SC_COLUMN_BYTES; i++, digits /= lefts_kept)
+            left ^= (uint32_t)(digits % lefts_kept) << 8 * i;
+        sc_right_table table;
+        right_table(self, column, left, &table);
+        for (size_t i = 0, place = 1; i < SC_COLUMN_BYTES; i++, place *= self->rights_kept) {
+            const uint8_t own = key[SC_AES_BLOCK + 4 * column + i];
+            double total = 0, base = self->round_one[sc_left_subkey(column, i) * SC_VALUES + sc_column_byte(left, i)];
+            for (size_t r = 0; r < self->rights_kept; r++)
+                total += exp((double)table.bytes[i][own ^ r]);
+            base -= joint ? 0 : log(total);
+            for (size_t r = 0; r < rights; r++)
+                list.scores[l * rights + r] += base + table.bytes[i][own ^ r / place % self->rights_kept];
+        }
+    }
+    for (size_t i = list.count; i--;)
+        list.scores[i] -= list.scores[0];
+    return list;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static score_list sorted_sums(score_list a, score_list b) {
+    score_list sums = {SC_NEW(double, a.count *b.count), a.count * b.count};
+    for (size_t i = 0; i < sums.count; i++)
+        sums.scores[i] = a.scores[i / b.count] + b.scores[i % b.count];
+    qsort(sums.scores, sums.count, sizeof(double), ascending);
+    free(a.scores);
+    free(b.scores);
+    return sums;
+}
+
+static double count_every_key(const problem *self, const size_t *lefts_kept, bool joint) {
+    score_list halves[2];
+    for (size_t c = 0; c < SC_COLUMNS; c += 2)
+        halves[c / 2] = sorted_sums(list_column(self, c, lefts_kept[c], joint),
+                                    list_column(self, c + 1, lefts_kept[c + 1], joint));
+    double rank = 0.5;
+    for (size_t i = 0, above = halves[1].count, level = above; i < halves[0].count; i++) {
+        while (above && halves[0].scores[i] + halves[1].scores[above - 1] > 1e-9)
+            above--;
+        while (level && halves[0].scores[i] + halves[1].scores[level - 1] >= -1e-9)
+            level--;
+        rank += (double)(halves[1].count - above) + (double)(above - level) / 2;
+    }
+    free(halves[0].scores);
+    free(halves[1].scores);
+    return log2(rank);
+}
+
+/* Real attacks, with all but a few guesses of each byte ruled out. One column of each pair keeps far more
+ * lefts than the estimator lists, so they are sampled. */
+static void intervals_hold_the_rank_that_is_counted_exhaustively(void **state) {
+    (void)state;
+    size_t cases = getenv("SIDESTREAM_CASES") ? strtoul(getenv("SIDESTREAM_CASES"), NULL, 10) : 16;
+    size_t missed[2] = {0}, unconverged[2] = {0};
+    double worst = 0, least = 256, greatest = 0;
+    for (size_t n = 0; n < cases; n++) {
+        const size_t lefts_kept[SC_COLUMNS] = {4 + n % 2, 1, 1, 4}, traces[] = {1, 2, 3, 5, 8, 12, 20};
+        problem *self = problem_new(traces[n % SC_COUNT(traces)], 1.5 + (double)(n % 5), 100 + n);
+        self->rights_kept = 2;
+        for (size_t b = 0; b < SC_AES_BLOCK; b++)
+            for (size_t k = 0, subkey = sc_left_subkey(b / 4, b % 4); k < SC_VALUES; k++)
+                if ((k ^ self->traces->key[subkey]) >= lefts_kept[b / 4])
+                    self->round_one[subkey * SC_VALUES + k] = ruled_out;
+        sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.1, .seed = n});
+        for (size_t joint = 0; joint < 2; joint++) {
+            const sc_rank_result *got = joint ? &ranks.joint : &ranks.paper;
+            double exact = count_every_key(self, lefts_kept, joint);
+            missed[joint] += exact < got->log2_low - 1e-9 || exact > got->log2_high + 1e-9;
+            unconverged[joint] += !got->converged;
+            worst = fmax(worst, fabs(got->log2_rank - exact));
+            least = fmin(least, exact);
+            greatest = fmax(greatest, exact);
+        }
+        problem_free(self);
+    }
+    printf("%zu cases, ranks 2^%.1f to 2^%.1f: missed %zu and %zu (joint), too wide %zu and %zu, worst error "
+           "%.3f bit\n",
+           cases, least, greatest, missed[0], missed[1], unconverged[0], unconverged[1], worst);
+    assert_true(missed[0] + missed[1] <= 1 + cases / 50);
+    assert_true(worst < 0.2);
+}
+
+static void a_key_alone_on_top_has_rank_one(void **state) {
+    (void)state;
+    const double noises[] = {0.5, 1e-3, 1e-8};
+    for (size_t i = 0; i < SC_COUNT(noises); i++) {
+        problem *self = problem_new(40, noises[i], 5);
+        sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.1});
+        assert_true(ranks.paper.log2_high == 0 && ranks.joint.log2_high == 0 && ranks.byte_ranks[31] == 1);
+        problem_free(self);
+    }
+}
+
+static void equal_scores_give_half_of_all_keys(void **state) {
+    (void)state;
+    problem *self = problem_new(3, 1e40, 6);
+    sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.1});
+    assert_near(ranks.paper.log2_rank, 255, 1e-4);
+    assert_near(ranks.joint.log2_rank, 255, 1e-4);
+    problem_free(self);
+}
+
+static void a_wrong_key_ranks_among_the_bulk(void **state) {
+    (void)state;
+    const double noises[] = {1, 1e-3};
+    for (size_t i = 0; i < SC_COUNT(noises); i++) {
+        problem *self = problem_new(40, noises[i], 7);
+        sc_random_bytes(&(sc_random){.seed = 8}, self->traces->key, 32);
+        sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.1, .samples = 8192});
+        assert_true(ranks.paper.log2_low > 245 && ranks.paper.converged && ranks.joint.log2_low > 245);
+        problem_free(self);
+    }
+}
+
+static void a_spent_budget_is_reported(void **state) {
+    (void)state;
+    problem *self = problem_new(10, 2, 9);
+    sc_rank_result got = rank(self, (sc_rank_settings){.bits = 0.01, .samples = 256}).paper;
+    assert_true(!got.converged && got.samples <= 256 && got.log2_high - got.log2_low > 0.01);
+    problem_free(self);
+}
+
+static void threads_and_instruction_sets_change_no_bit(void **state) {
+    (void)state;
+    problem *self = problem_new(9, 2, 10);
+    sc_aes256_ranks first = rank(self, (sc_rank_settings){.bits = 0.3, .samples = 2048});
+    FOR_EACH_ISA() {
+        sc_threads_set(1 + isa);
+        sc_aes256_ranks again = rank(self, (sc_rank_settings){.bits = 0.3, .samples = 2048});
+        assert_true(again.paper.log2_low == first.paper.log2_low && again.joint.log2_rank == first.joint.log2_rank);
+    }
+    problem_free(self);
+}
+
+static void listed_and_drawn_lefts_make_up_the_whole_column(void **state) {
+    (void)state;
+    enum { LISTED = 100 };
+    const double delta = 1.7;
+    problem *self = problem_new(15, 1.5, 11);
+    uint32_t best[LISTED];
+    sc_lefts *lefts = sc_lefts_new(self->round_one, 2, LISTED, best);
+    double total = exp(sc_lefts_tilt(lefts, delta)), expected = 0;
+    for (size_t l = 0; l < LISTED; l++)
+        total += exp(delta * sc_lefts_score(lefts, best[l]));
+    for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
+        const double *row = self->round_one + sc_left_subkey(2, i) * SC_VALUES;
+        expected += log_sum(row, delta) - delta * row[sc_column_byte(best[0], i)];
+    }
+    assert_near(log(total), expected, 1e-9);
+    sc_random random = {.seed = 12};
+    for (size_t n = 0; n < 1000; n++)
+        assert_true(sc_lefts_score(lefts, sc_lefts_draw(lefts, &random)) <= sc_lefts_score(lefts, best[LISTED - 1]));
+    sc_lefts_free(lefts);
+    problem_free(self);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_rank_agrees_with_plain_algorithm_3),
+        cmocka_unit_test(intervals_hold_the_rank_that_is_counted_exhaustively),
+        cmocka_unit_test(a_key_alone_on_top_has_rank_one),
+        cmocka_unit_test(equal_scores_give_half_of_all_keys),
+        cmocka_unit_test(a_wrong_key_ranks_among_the_bulk),
+        cmocka_unit_test(a_spent_budget_is_reported),
+        cmocka_unit_test(threads_and_instruction_sets_change_no_bit),
+        cmocka_unit_test(listed_and_drawn_lefts_make_up_the_whole_column),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
