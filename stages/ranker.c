@@ -1,5 +1,6 @@
 /* Turns each source's scores into the rank of its key, point by point along the curve. */
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "base/random.h"
 #include "stages/common/rank_json.h"
 #include "stages/common/scores.h"
@@ -156,9 +157,13 @@ static bool rank_aes256(sc_stage *stage, const track *self, const sc_record *rec
     sc_aes256_ranks ranks;
     if (!record->last || !sc_node_given(sc_stage_node(stage), "samples"))
         settings.samples = SC_MIN(settings.samples, sc_ranker_aes256_budget(record->message, record->last));
+    double start = sc_now();
     if (!sc_ranker_aes256(stage, self->source, record->message, self->key.data, &settings, options->joint,
                           &ranks, err))
         return false;
+    if (record->last)
+        fprintf(stderr, "the final rank of '%s', with its callbacks, took %.4f s\n", self->source->name,
+                sc_now() - start);
     out->rank = ranks.paper;
     out->point = sc_rank_json(&ranks.paper);
     if (options->joint)

@@ -241,7 +241,7 @@ static bool group_spread(const study *self, sc_error *err) {
     if (!rank_groups(self, sizes, size_count, log2_ranks, err))
         return false;
 
-    json_t *report = json_object();
+    json_t *report = json_pack("{sb}", "round_one_only", self->scores->round_two);
     csv_file csv;
     start_csv(&csv, "attack_traces,group,log2_rank\n");
     const double *next = log2_ranks;

@@ -114,7 +114,6 @@ static void the_rank_agrees_with_plain_algorithm_3(void **state) {
     problem *self = problem_new(5, 2, 4);
     double error, plain = plain_algorithm_3(self, 15000, &error);
     sc_rank_result got = rank(self, (sc_rank_settings){.bits = 0.05, .samples = 8192}).paper;
-printf("%g %g %g %g\n",error,plain,got.log2_rank,got.delta);
     assert_true(error < 0.05);
     assert_near(got.log2_rank, plain, 3 * error / M_LN2);
     problem_free(self);
