@@ -58,7 +58,8 @@ static void print_curve(FILE *out, json_t *curve, const json_t *final) {
     size_t count = 0, index;
     json_t *point;
     json_array_foreach (curve, index, point)
-        if (json_equal(json_object_get(point, "profiling_traces"), json_object_get(final, "profiling_traces")))
+        if (json_equal(json_object_get(point, "profiling_traces"),
+                       json_object_get(final, "profiling_traces")))
             points[count++] = point;
     while (count > 1 && sc_json_number(points[count - 2], "log2_high") == 0)
         count--;
@@ -69,9 +70,11 @@ static void print_curve(FILE *out, json_t *curve, const json_t *final) {
         for (size_t i = 0; i < shown; i++) {
             const json_t *at = points[i * (count - 1) / (shown - 1)];
             double traces = sc_json_number(at, "attack_traces");
-            int width = SC_MAX(snprintf(NULL, 0, "%.0f", traces), snprintf(NULL, 0, "%.0f", sc_json_number(at, "log2_rank")));
+            int width = SC_MAX(snprintf(NULL, 0, "%.0f", traces),
+                               snprintf(NULL, 0, "%.0f", sc_json_number(at, "log2_rank")));
             fprintf(out, " %*.0f", SC_MAX(width, 4),
-                    line ? sc_json_number(line == 2 ? json_object_get(at, "joint") : at, "log2_rank") : traces);
+                    line ? sc_json_number(line == 2 ? json_object_get(at, "joint") : at, "log2_rank")
+                         : traces);
         }
         fputc('\n', out);
     }
@@ -86,7 +89,8 @@ static void print_attack(FILE *out, const char *stage, const char *source, const
             fprintf(out, "  Key found and verified after %s trials; it is in result.json\n",
                     SC_GROUPED(sc_json_number(search, "tried")));
         else
-            fprintf(out, "  The best key, in result.json, is not verified: %s\n", sc_json_string(search, "reason"));
+            fprintf(out, "  The best key, in result.json, is not verified: %s\n",
+                    sc_json_string(search, "reason"));
     }
     if (!final)
         return;
@@ -100,10 +104,12 @@ static void print_attack(FILE *out, const char *stage, const char *source, const
     print_bytes(out, final);
     print_curve(out, json_object_get(attack, "curve"), final);
     if (sc_json_number(groups, "count") > 1)
-        fprintf(out, "  Over %.0f disjoint groups of %s traces: mean log2 rank %.1f, from %.1f to %.1f\n",
+        fprintf(out, "  Over %.0f disjoint groups of %s traces: mean log2 rank %.1f, from %.1f to %.1f%s\n",
                 sc_json_number(groups, "count"), SC_GROUPED(sc_json_number(groups, "size")),
-                sc_json_number(groups, "mean_log2_rank"), sc_json_number(json_object_get(groups, "quantiles"), "min"),
-                sc_json_number(json_object_get(groups, "quantiles"), "max"));
+                sc_json_number(groups, "mean_log2_rank"),
+                sc_json_number(json_object_get(groups, "quantiles"), "min"),
+                sc_json_number(json_object_get(groups, "quantiles"), "max"),
+                json_is_true(json_object_get(groups, "round_one_only")) ? " (round 1 alone)" : "");
 }
 
 static void print_tests(FILE *out, const char *stage, const char *source, json_t *tests) {
