@@ -145,10 +145,7 @@ void sc_cpa_begin(sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts
     cpa->inverse_spreads = SC_NEW(float, batch->stop_count *SC_CPA_SCORES);
     cpa->best = SC_NEW(float, batch->stop_count * cpa->workers * SC_CPA_SCORES);
     beginning begin = {cpa, batch, texts, cpa->extras > 1 ? extras : NULL, classes};
-    if (begin.extras)
-        sc_parallel_for(SC_CPA_BYTES, begin_byte, &begin);
-    for (size_t byte = 0; !begin.extras && byte < SC_CPA_BYTES; byte++)
-        begin_byte(&begin, byte, 0); /* too little work for a thread */
+    sc_parallel_for(SC_CPA_BYTES, begin_byte, &begin);
 }
 
 void sc_cpa_visit(sc_cpa *cpa, size_t stop, const sc_tile *tile, float *curves, size_t stride) {

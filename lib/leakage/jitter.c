@@ -5,13 +5,14 @@
 
 #include <math.h>
 
-enum { LEAST_LENGTH = 32, MOST_LENGTH = 4096, LEAST_SHIFT = 2 };
+enum { LEAST_LENGTH = 32, MOST_LENGTH = 4096 };
 
-/* Noise alone matches somewhere, and a periodic clock everywhere. So a shift counts only if its match is
- * beyond chance, and better than staying by more than chance: both in deviations of Fisher's z. */
+/* Noise alone matches somewhere, and a loop matches its other turns a little better or worse. So a shift
+ * counts only if its match is beyond chance, and staying within a sample of the place is far worse. */
 static bool clearly_better(double shifted, double staying, size_t length) {
-    double scale = sqrt((double)length), z = atanh(fmin(shifted, 0.999999));
-    return shifted > 0.3 && z * scale > 6 && (z - atanh(fmin(staying, 0.999999))) * scale > 4;
+    double deviations = sqrt((double)length);
+    return shifted > 0.3 && shifted * deviations > 5 && staying < 0.75 * shifted &&
+           (shifted - staying) * deviations > 3;
 }
 
 static void compare(sc_samples traces, sc_jitter *place) {
@@ -24,11 +25,11 @@ static void compare(sc_samples traces, sc_jitter *place) {
     for (size_t row = 1; matcher && row < traces.rows; row++) {
         sc_match best = sc_matcher_find(matcher, sc_samples_at(traces, row, place->search.first), traces.type,
                                         span, expected, scratch);
-        sc_match staying = sc_matcher_find(matcher, sc_samples_at(traces, row, place->reference.first),
-                                           traces.type, length, 0, scratch);
+        sc_match staying = sc_matcher_find(matcher, sc_samples_at(traces, row, place->reference.first - 1),
+                                           traces.type, length + 2, 1, scratch);
         long shift = (long)best.offset - (long)expected;
         place->compared++;
-        if (labs(shift) >= LEAST_SHIFT && clearly_better(best.correlation, staying.correlation, length)) {
+        if (clearly_better(best.correlation, staying.correlation, length)) {
             place->shifted++;
             place->least = SC_MIN(place->least, shift);
             place->most = SC_MAX(place->most, shift);

@@ -14,6 +14,23 @@ typedef struct {
     const sc_origin *origins;
 } sc_panel;
 
+/* One packed tile, as floats of its deviations; or two, as unsigned halves of 32-bit lanes, which halves the
+ * loads. Only the last pair of a trace can lack its second tile. */
+typedef struct {
+    const sc_line *lines;
+    bool paired;
+    size_t tiles;
+    size_t squares; /* how many lines after a class's sum its squares are, or 0; never if paired */
+    sc_line *tables[2];
+    sc_tile_totals *totals[2];
+    sc_line zeros[2]; /* if paired, the half that stands for no deviation */
+} sc_unit;
+
+/* What makes a sample of 8 or 16 bits unsigned. */
+static inline int sc_half_bias(sc_dtype type) {
+    return type == SC_I8 ? 128 : type == SC_I16 ? 32768 : 0;
+}
+
 /* Sums of the first four powers. */
 enum { SC_POWERS = 4 };
 typedef struct {
@@ -21,12 +38,13 @@ typedef struct {
 } sc_power_sums;
 
 typedef struct {
-    /* Writes the deviations of each tile's rows one after the other, the tiles `stride` lines apart. */
-    void (*pack)(const sc_panel *panel, sc_line *packed, size_t stride);
-    void (*add_totals)(const sc_line *lines, size_t count, sc_tile_totals *totals);
-    /* Adds line i, or its square, to table[classes[i]]. Meanwhile fetches `ahead` lines from `next`. */
-    void (*scatter)(const sc_line *lines, const uint16_t *classes, size_t count, bool squared, sc_line *table,
-                    const sc_line *next, size_t ahead);
+    /* Writes each unit's rows one after the other, the units `stride` lines apart. */
+    void (*pack)(const sc_panel *panel, bool paired, sc_line *packed, size_t stride);
+    void (*add_totals)(const sc_unit *unit, sc_range rows);
+    /* Adds to `classes` cells from `first`: to each, its next sizes[class] rows of those listed in `order`.
+     */
+    void (*add_classes)(const sc_unit *unit, const uint16_t *order, const uint16_t *sizes, size_t first,
+                        size_t classes);
     void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);
     /* Adds powers of `scale` times the deviations to each tile's sums. Scratch: SC_POWERS lines a tile. */
     void (*add_powers)(const sc_panel *panel, float scale, sc_line *scratch, sc_power_sums *sums);

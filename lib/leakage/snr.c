@@ -8,6 +8,8 @@
 
 /* A variance below this share of the whole is rounding. */
 #define PRECISION 1e-6
+/* With fewer traces that share a class, quantised samples tie by chance and seem to have no noise. */
+enum { LEAST_FREEDOM = 30 };
 
 void sc_tile_snr(const sc_tile *tile, float *curves, size_t stride) {
     _Alignas(64) sc_line centred[256], between;
@@ -85,7 +87,7 @@ void sc_tile_sost(const sc_tile *tile, float *curves, size_t stride) {
 }
 
 double sc_snr_threshold(double probability, size_t traces, size_t classes_seen) {
-    if (classes_seen < 2 || traces <= classes_seen)
+    if (classes_seen < 2 || traces < classes_seen + LEAST_FREEDOM)
         return INFINITY;
     double between = classes_seen - 1.0, within = (double)(traces - classes_seen);
     return sc_f_threshold(probability, between, within) * between / within;

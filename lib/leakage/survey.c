@@ -1,6 +1,7 @@
 #include "leakage/survey.h"
 
 #include "attack/ladder.h"
+#include "base/parallel.h"
 #include "leakage/snr.h"
 #include "leakage/ttest.h"
 #include "stats/tails.h"
@@ -12,7 +13,7 @@ const char *const sc_test_names[] = {"snr", "sost", "ttest", "cpa", "correlation
 
 enum {
     BATCH_BYTES = 64 << 20, /* the most; long batches spare trips through the sums */
-    SMALL_BATCH_BYTES = 8 << 20,
+    LEAST_BLOCK = 4096,
     SUMS_BYTES = 128 << 20, /* of one pass, as floats */
     LIVE_BLOCK = 256,
     FIRST_RUNG = 5, /* correlations over fewer traces say nothing */
@@ -31,6 +32,7 @@ struct sc_survey {
     sc_ttest *ttest;
     sc_cpa *cpa;
     float *curves[SC_TEST_COUNT];
+    double *means;
     size_t *classes_seen; /* of each S-box */
     sc_cpa_rung *rungs;
     uint8_t class_of[256]; /* each value */
@@ -44,11 +46,6 @@ static bool sorts_by_class(const sc_survey_plan *plan) {
 
 static bool shares_sums(const sc_survey_plan *plan) {
     return plan->tests[SC_TEST_CPA] && plan->by_text && !plan->extra;
-}
-
-/* If all traces make one batch, each tile's sums are judged and dropped while they are in the cache. */
-static bool keeps_sums(const sc_survey_plan *plan) {
-    return !plan->traces || plan->traces > SC_TILED_MAX_ROWS;
 }
 
 static sc_tiled_shape value_shape(const sc_survey_plan *plan, size_t samples) {
@@ -74,19 +71,17 @@ static size_t float_bytes_per_sample(sc_tiled_shape shape) {
 
 static void plan_passes(sc_survey *survey) {
     const sc_survey_plan *plan = &survey->plan;
-    size_t size = sc_dtype_size(plan->type), width = plan->samples, least_block = 1;
+    size_t size = sc_dtype_size(plan->type), width = plan->samples;
     size_t sums = float_bytes_per_sample(value_shape(plan, 1)) + float_bytes_per_sample(text_shape(plan, 1));
-    if (sums) {
-        least_block = plan->traces ? SC_TILED_MAX_ROWS : LIVE_BLOCK;
-        width = !keeps_sums(plan) ? BATCH_BYTES / (plan->traces * size)
-                                  : SC_MIN(BATCH_BYTES / (least_block * size), SUMS_BYTES / sums);
-        width = SC_MAX(width, (size_t)2 * SC_TILE);
-    }
+    survey->block = !sums ? 1 : plan->traces ? LEAST_BLOCK : LIVE_BLOCK;
+    if (sums && plan->traces && plan->traces <= survey->block)
+        width = BATCH_BYTES / (plan->traces * size);
+    else if (sums)
+        width = SC_MAX(SC_MIN(BATCH_BYTES / (survey->block * size), SUMS_BYTES / sums), (size_t)2 * SC_TILE);
     survey->passes = (plan->samples + width - 1) / width;
-    size_t row_bytes = SC_MAX(plan->samples / survey->passes * size, (size_t)128);
-    size_t wanted = (sums ? SMALL_BATCH_BYTES : BATCH_BYTES) / row_bytes;
-    for (survey->block = least_block;
-         2 * survey->block <= SC_MIN(wanted, plan->traces ? 1u << 16 : LIVE_BLOCK);)
+    size_t row_bytes = plan->samples / survey->passes * size + plan->sboxes * 2 * sizeof(uint16_t);
+    while (2 * survey->block <=
+           SC_MIN(BATCH_BYTES / row_bytes, plan->traces ? SC_TILED_MAX_ROWS : LIVE_BLOCK))
         survey->block *= 2;
 }
 
@@ -117,7 +112,8 @@ sc_survey *sc_survey_new(const sc_survey_plan *plan, sc_error *err) {
     sc_tiled_shape by_value = value_shape(plan, width), by_text = text_shape(plan, width);
     for (sc_test test = 0; test < SC_TEST_COUNT; test++)
         rows += curve_rows(plan, test);
-    bool kept = keeps_sums(plan);
+    /* If all traces make one batch, each tile's sums are judged and dropped while they are in the cache. */
+    bool kept = !plan->traces || plan->traces > draft.block;
     /* A curve is copied twice on its way to a file. */
     double bytes = 3.0 * sizeof(float) * rows * plan->samples +
                    plan->tests[SC_TEST_TTEST] * sc_ttest_bytes(width) + sc_tiled_sums_bytes(by_value, kept) +
@@ -130,8 +126,9 @@ sc_survey *sc_survey_new(const sc_survey_plan *plan, sc_error *err) {
     survey->cpa = by_text.planes ? sc_cpa_new(plan->table, plan->extra) : NULL;
     for (sc_test test = 0; test < SC_TEST_COUNT; test++)
         survey->curves[test] = SC_NEW(float, curve_rows(plan, test) * plan->samples);
+    survey->means = SC_NEW(double, plan->tests[SC_TEST_CORRELATION] * plan->samples);
     survey->classes_seen = SC_NEW(size_t, plan->sboxes);
-    survey->classes = SC_NEW_ALIGNED(uint16_t, SC_MAX(by_value.planes, by_text.planes) * SC_TILED_MAX_ROWS);
+    survey->classes = SC_NEW_ALIGNED(uint16_t, SC_MAX(by_value.planes, by_text.planes) * survey->block);
     for (int value = 0; value < 256; value++) {
         survey->class_of[value] = (uint8_t)(plan->by_weight ? __builtin_popcount(value) : value);
         survey->weight_of[survey->class_of[value]] = (float)__builtin_popcount(value);
@@ -149,6 +146,7 @@ void sc_survey_free(sc_survey *survey) {
     sc_cpa_free(survey->cpa);
     for (sc_test test = 0; test < SC_TEST_COUNT; test++)
         free(survey->curves[test]);
+    free(survey->means);
     free(survey->classes_seen);
     free(survey->rungs);
     free(survey->classes);
@@ -162,6 +160,8 @@ void sc_survey_state(sc_survey *survey, sc_state_visitor *visit, void *context) 
         start_pass(survey);
     survey->rungs = sc_resize(survey->rungs, survey->at.rung_count, sizeof *survey->rungs);
     visit(context, survey->rungs, survey->at.rung_count * sizeof *survey->rungs);
+    visit(context, survey->means,
+          survey->plan.tests[SC_TEST_CORRELATION] * survey->plan.samples * sizeof(double));
     visit(context, survey->classes_seen, survey->plan.sboxes * sizeof *survey->classes_seen);
     for (sc_test test = 0; test < SC_TEST_COUNT; test++)
         visit(context, survey->curves[test],
@@ -183,15 +183,16 @@ sc_survey_need sc_survey_next(const sc_survey *survey) {
                             survey->at.pass + 1 == survey->passes};
 }
 
-/* As many rows as the tiled sums take at once. */
+/* One batch, on its way into the tiled sums. */
 typedef struct {
     sc_survey *survey;
     sc_tiled_batch batch;
-    uint32_t rows[SC_TILED_MAX_ROWS];
+    const sc_survey_rows *given;
+    uint32_t *rows;
     size_t stops[MOST_STOPS];
     size_t positions[MOST_STOPS], rungs; /* the first stops are rungs of CPA's ladder */
-    bool last;                           /* of the pass, whose end is a rung too */
-    bool draws;                          /* the last stop is also for the curves */
+
+    bool draws; /* the last stop is also for the curves */
 } chunk;
 
 static float *curve_of_pass(const sc_survey *survey, sc_test test) {
@@ -208,6 +209,9 @@ static void visit_values(void *context, size_t stop, const sc_tile *tile) {
     if (survey->plan.tests[SC_TEST_CORRELATION])
         sc_tile_correlation(tile, survey->weight_of, curve_of_pass(survey, SC_TEST_CORRELATION),
                             survey->plan.samples);
+    for (size_t s = tile->own.first; survey->plan.tests[SC_TEST_CORRELATION] && s < tile->own.end; s++)
+        survey->means[pass_samples(survey).first + s] =
+            tile->origin->exact[s - tile->start] + tile->mean[s - tile->start];
     for (size_t sbox = 0; tile->own.first == 0 && sbox < survey->plan.sboxes; sbox++) {
         survey->classes_seen[sbox] = 0;
         for (size_t c = 0; c < 256; c++)
@@ -226,12 +230,12 @@ static void visit_texts(void *context, size_t stop, const sc_tile *tile) {
 }
 
 /* Lists the rows that are not rejected, with a stop at each rung and one at the end for the curves. */
-static void pick_rows(chunk *part, const uint8_t *rejected, sc_range rows) {
+static void pick_rows(chunk *part) {
     size_t position = part->survey->at.position, count = 0, stops = 0;
     size_t rung = part->survey->cpa ? sc_attack_rung(SC_MAX(position, (size_t)FIRST_RUNG - 1)) : SIZE_MAX;
-    for (size_t row = rows.first; row < rows.end; row++) {
+    for (size_t row = 0; row < part->given->samples.rows; row++) {
         part->rows[count] = (uint32_t)row;
-        count += !rejected[row];
+        count += !part->given->rejected[row];
         if (++position == rung) {
             part->positions[stops] = position;
             part->stops[stops++] = count;
@@ -243,27 +247,34 @@ static void pick_rows(chunk *part, const uint8_t *rejected, sc_range rows) {
         part->positions[stops] = position;
         part->stops[stops++] = count;
     }
-    part->rungs = part->last ? stops : part->rungs;
+    part->rungs = part->given->last ? /* the end is a rung too */ stops : part->rungs;
     part->batch.count = count;
     part->batch.stop_count = stops;
 }
 
-static void add_by_value(chunk *part, const sc_survey_rows *rows) {
+static void classify(void *context, size_t sbox, size_t worker) {
+    (void)worker;
+    const chunk *part = context;
     const sc_survey *survey = part->survey;
-    const uint8_t *values = survey->plan.by_text ? rows->texts : rows->values;
+    const uint8_t *values = (survey->plan.by_text ? part->given->texts : part->given->values) + sbox;
+    uint16_t *classes = survey->classes + sbox * part->batch.count;
+    for (size_t i = 0; i < part->batch.count; i++)
+        classes[i] = survey->class_of[values[part->rows[i] * survey->plan.sboxes]];
+}
+
+static void add_by_value(chunk *part) {
+    const sc_survey *survey = part->survey;
     sc_tiled_batch batch = part->batch;
-    for (size_t sbox = 0, sboxes = survey->plan.sboxes; sbox < sboxes; sbox++)
-        for (size_t i = 0; i < batch.count; i++)
-            survey->classes[sbox * batch.count + i] = survey->class_of[values[part->rows[i] * sboxes + sbox]];
+    sc_parallel_for(survey->plan.sboxes, classify, part);
     batch.stops = &batch.count;
     batch.stop_count = part->draws;
     batch.visit = visit_values;
     sc_tiled_sums_add(survey->by_value, &batch);
 }
 
-static void add_by_text(chunk *part, const sc_survey_rows *rows) {
+static void add_by_text(chunk *part) {
     sc_survey *survey = part->survey;
-    sc_cpa_begin(survey->cpa, &part->batch, rows->texts, rows->extras, survey->classes);
+    sc_cpa_begin(survey->cpa, &part->batch, part->given->texts, part->given->extras, survey->classes);
     sc_tiled_sums_add(survey->by_text, &part->batch);
     for (size_t stop = 0; stop < part->rungs; stop++) {
         size_t traces = survey->at.used + part->stops[stop];
@@ -277,22 +288,21 @@ static void add_by_text(chunk *part, const sc_survey_rows *rows) {
     }
 }
 
-static void add_chunk(sc_survey *survey, const sc_survey_rows *rows, sc_range range) {
-    bool ends = range.end == rows->samples.rows;
-    chunk part = {
-        .survey = survey, .last = ends && rows->last, .draws = ends && (rows->last || rows->preview)};
+static void add_to_classes(sc_survey *survey, const sc_survey_rows *rows) {
+    SC_SCOPED uint32_t *picked = SC_NEW_ALIGNED(uint32_t, rows->samples.rows);
+    chunk part = {.survey = survey, .given = rows, .rows = picked, .draws = rows->last || rows->preview};
     part.batch = (sc_tiled_batch){.samples = rows->samples,
-                                  .rows = part.rows,
+                                  .rows = picked,
                                   .classes = survey->classes,
                                   .stops = part.stops,
                                   .visit = visit_texts,
                                   .context = &part};
-    pick_rows(&part, rows->rejected, range);
+    pick_rows(&part);
     if (survey->by_value)
-        add_by_value(&part, rows);
+        add_by_value(&part);
     if (survey->cpa)
-        add_by_text(&part, rows);
-    survey->at.position += sc_range_length(range);
+        add_by_text(&part);
+    survey->at.position += rows->samples.rows;
     survey->at.used += part.batch.count;
 }
 
@@ -302,11 +312,7 @@ static void note_count(const sc_survey *survey, size_t *least, size_t count) {
 }
 
 void sc_survey_add(sc_survey *survey, const sc_survey_rows *rows) {
-    sc_range range = {0, 0};
-    do {
-        range = (sc_range){range.end, SC_MIN(range.end + SC_TILED_MAX_ROWS, rows->samples.rows)};
-        add_chunk(survey, rows, range);
-    } while (range.end < rows->samples.rows);
+    add_to_classes(survey, rows);
     if (survey->ttest)
         sc_ttest_add(survey->ttest, rows->samples, rows->groups);
     if (survey->ttest && (rows->last || rows->preview))
@@ -329,6 +335,10 @@ sc_curves sc_survey_curves(const sc_survey *survey, sc_test test) {
                        survey->plan.samples,
                        survey->at.traces,
                        {survey->at.groups[0], survey->at.groups[1]}};
+}
+
+const double *sc_survey_means(const sc_survey *survey) {
+    return survey->means;
 }
 
 double sc_survey_threshold(const sc_survey *survey, sc_test test, size_t row, double alpha) {

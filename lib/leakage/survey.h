@@ -47,7 +47,7 @@ typedef struct {
 
 sc_survey_need sc_survey_next(const sc_survey *survey);
 
-/* The next traces. What no test of the plan uses may be NULL. */
+/* The next traces, up to the end of their block. What no test of the plan uses may be NULL. */
 typedef struct {
     sc_samples samples;
     const uint8_t *rejected;       /* one flag a row */
@@ -69,6 +69,9 @@ typedef struct {
 } sc_curves;
 
 sc_curves sc_survey_curves(const sc_survey *survey, sc_test test);
+
+/* The mean trace, where the plan has correlation. */
+const double *sc_survey_means(const sc_survey *survey);
 
 /* The magnitude in that row that noise alone exceeds, at any sample of any row, with probability at most
  * `alpha` (Bonferroni). Infinite with too few traces, and for SOST, which has no such law. */

@@ -7,11 +7,12 @@
 #include <sys/mman.h>
 
 enum {
-    SPILL_COUNT = 1024, /* traces that a class gathers in floats */
+    SLAB_ROWS = 4096,   /* packed at once */
+    SPILL_COUNT = 4096, /* traces that a class gathers in floats */
     PANEL_TILES = 8,    /* fetched from each row at once */
     /* Lines between packed tiles, so that they do not fight for the same cache sets. */
     PACKED_GAP = 5,
-    PACKED_STRIDE = SC_TILED_MAX_ROWS + PACKED_GAP,
+    PACKED_STRIDE = SLAB_ROWS + PACKED_GAP,
     HUGE_PAGE = 2 << 20,
 };
 
@@ -30,7 +31,7 @@ struct sc_tiled_sums {
     sc_tile_totals *totals;
     sc_line *narrow;
     double *wide;
-    sc_line *scratch; /* for each worker: a packed panel, then one tile's lines */
+    sc_line *scratch; /* for each worker: a packed panel, then the lines of the tiles that are not kept */
     size_t workers;
 };
 
@@ -44,13 +45,13 @@ static void *reserve(size_t bytes) {
 }
 
 static size_t scratch_lines(const sc_tiled_sums *sums) {
-    return PANEL_TILES * PACKED_STRIDE + sums->lines;
+    return PANEL_TILES * (PACKED_STRIDE + (sums->narrow ? 0 : sums->lines));
 }
 
 double sc_tiled_sums_bytes(sc_tiled_shape shape, bool kept) {
     double lines = (double)shape.planes * shape.classes * (1 + shape.squares);
     return sizeof(sc_line) * (3 * kept * lines * sc_tile_count(shape.samples) +
-                              sc_threads() * (lines + PANEL_TILES * PACKED_STRIDE));
+                              sc_threads() * PANEL_TILES * (!kept * lines + PACKED_STRIDE));
 }
 
 sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept) {
@@ -119,32 +120,61 @@ void sc_tile_centred(const sc_tile *tile, size_t first, sc_line *centred) {
     SC_KERNELS(sc_gather)->centred(tile, first, centred);
 }
 
+/* Rows between two cuts, which are at each stop and each slab's end. */
+typedef struct {
+    sc_range rows;
+    size_t slab; /* its first row */
+    size_t stop; /* that follows, or SIZE_MAX */
+} segment;
+
 /* One call of sc_tiled_sums_add(). */
 typedef struct {
     sc_tiled_sums *sums;
     const sc_tiled_batch *batch;
     sc_samples samples;
+    segment *segments;
+    size_t segment_count;
+    uint16_t *order;     /* planes x rows: each segment's rows by class, counted from their slab */
+    uint16_t *sizes;     /* segments x cells */
     double *stop_counts; /* stops x cells */
     size_t *spills, spill_count;
-    size_t tiles, panels;
+    size_t unit_tiles, units, panels;
 } addition;
 
-static void count_classes(addition *add) {
-    sc_tiled_sums *sums = add->sums;
+static void cut_segments(addition *add) {
     const sc_tiled_batch *batch = add->batch;
-    SC_SCOPED uint32_t *seen = SC_NEW(uint32_t, sums->cells);
-    for (size_t stop = 0, first = 0; stop <= batch->stop_count; stop++) {
-        size_t end = stop < batch->stop_count ? batch->stops[stop] : batch->count;
-        for (size_t plane = 0; plane < sums->shape.planes; plane++) {
-            uint32_t *of_plane = seen + plane * sums->shape.classes;
-            const uint16_t *classes = batch->classes + plane * batch->count;
-            for (size_t i = first; i < end; i++)
-                of_plane[classes[i]]++;
-        }
-        double *counts = stop < batch->stop_count ? add->stop_counts + stop * sums->cells : sums->counts;
-        for (size_t cell = 0; cell < sums->cells; cell++)
-            counts[cell] = sums->counts[cell] + seen[cell];
+    for (size_t first = 0, stop = 0; first < batch->count || stop < batch->stop_count;) {
+        size_t slab = first - first % SLAB_ROWS, end = SC_MIN(slab + SLAB_ROWS, batch->count);
+        bool stops = stop < batch->stop_count && batch->stops[stop] <= end;
+        end = stops ? batch->stops[stop] : end;
+        *SC_APPEND(add->segments, add->segment_count) =
+            (segment){{first, end}, slab, stops ? stop++ : SIZE_MAX};
         first = end;
+    }
+}
+
+static void sort_plane(void *context, size_t plane, size_t worker) {
+    (void)worker;
+    const addition *add = context;
+    const sc_tiled_sums *sums = add->sums;
+    size_t count = sums->shape.classes, cell = plane * count;
+    const uint16_t *classes = add->batch->classes + plane * add->batch->count;
+    uint16_t *order = add->order + plane * add->batch->count;
+    SC_SCOPED uint32_t *next = SC_NEW(uint32_t, count);
+    for (size_t i = 0; i < add->segment_count; i++) {
+        segment part = add->segments[i];
+        uint16_t *sizes = add->sizes + i * sums->cells + cell;
+        for (size_t row = part.rows.first; row < part.rows.end; row++)
+            sizes[classes[row]]++;
+        for (size_t c = 0, at = part.rows.first; c < count; at += sizes[c++]) {
+            next[c] = (uint32_t)at;
+            sums->counts[cell + c] += sizes[c];
+        }
+        for (size_t row = part.rows.first; row < part.rows.end; row++)
+            order[next[classes[row]]++] = (uint16_t)(row - part.slab);
+        if (part.stop != SIZE_MAX)
+            memcpy(add->stop_counts + part.stop * sums->cells + cell, sums->counts + cell,
+                   count * sizeof(double));
     }
 }
 
@@ -169,18 +199,6 @@ static void spill(const addition *add, size_t tile) {
         }
 }
 
-static void add_rows(const addition *add, size_t tile, const sc_line *packed, sc_range rows, sc_line *table) {
-    const sc_gather_kernels *kernels = SC_KERNELS(sc_gather);
-    const sc_tiled_sums *sums = add->sums;
-    size_t count = sc_range_length(rows), classes = sums->shape.classes;
-    kernels->add_totals(packed + rows.first, count, &sums->totals[tile]);
-    for (size_t line = 0; line < sums->lines; line += classes) {
-        const uint16_t *of_rows = add->batch->classes + line % sums->cells / classes * add->batch->count;
-        kernels->scatter(packed + rows.first, of_rows + rows.first, count, line >= sums->cells, table + line,
-                         table + line + classes, classes);
-    }
-}
-
 static void visit_tile(const addition *add, size_t index, size_t stop, const sc_line *table, size_t worker) {
     const sc_tiled_sums *sums = add->sums;
     sc_tile tile = {.shape = sums->shape,
@@ -189,6 +207,7 @@ static void visit_tile(const addition *add, size_t index, size_t stop, const sc_
                     .worker = worker,
                     .traces = (double)(sums->so_far.traces + add->batch->stops[stop]),
                     .counts = add->stop_counts + stop * sums->cells,
+                    .origin = &sums->origins[index],
                     .narrow = table,
                     .wide = sums->wide ? sums->wide + index * sums->lines * SC_TILE : NULL};
     if (!tile.traces)
@@ -201,45 +220,87 @@ static void visit_tile(const addition *add, size_t index, size_t stop, const sc_
     add->batch->visit(add->batch->context, stop, &tile);
 }
 
-static void add_panel(void *context, size_t index, size_t worker) {
-    const addition *add = context;
+/* Adds the segments of one slab to one unit, whose first tile and table are given. */
+static void add_unit(const addition *add, sc_range segments, size_t tile, const sc_line *lines,
+                     sc_line *table, size_t worker) {
+    const sc_gather_kernels *kernels = SC_KERNELS(sc_gather);
     const sc_tiled_sums *sums = add->sums;
-    const sc_tiled_batch *batch = add->batch;
-    sc_range tiles = {index * add->tiles / add->panels, (index + 1) * add->tiles / add->panels};
-    sc_line *packed = sums->scratch + worker * scratch_lines(sums),
-            *spare = packed + PANEL_TILES * PACKED_STRIDE;
-    sc_panel panel = {add->samples, batch->rows, batch->count, tiles, sums->origins};
-    size_t stride = batch->count + PACKED_GAP;
-    SC_KERNELS(sc_gather)->pack(&panel, packed, stride);
-    for (size_t tile = tiles.first; tile < tiles.end; tile++, packed += stride) {
-        sc_line *table = sums->narrow ? sums->narrow + tile * sums->lines : spare;
-        if (!sums->so_far.traces)
-            memset(table, 0, sums->lines * sizeof *table);
-        size_t first = 0;
-        for (size_t stop = 0; stop < batch->stop_count; first = batch->stops[stop++]) {
-            add_rows(add, tile, packed, (sc_range){first, batch->stops[stop]}, table);
-            visit_tile(add, tile, stop, table, worker);
-        }
-        add_rows(add, tile, packed, (sc_range){first, batch->count}, table);
-        spill(add, tile);
+    sc_unit unit = {lines, add->unit_tiles > 1,
+                    SC_MIN(add->unit_tiles, sc_tile_count(sums->shape.samples) - tile),
+                    sums->lines - sums->cells};
+    for (size_t half = 0; half < unit.tiles; half++) {
+        unit.tables[half] = table + half * sums->lines;
+        unit.totals[half] = &sums->totals[tile + half];
+        for (size_t lane = 0; lane < SC_TILE; lane++)
+            unit.zeros[half].at[lane] =
+                sums->origins[tile + half].rounded.at[lane] + (float)sc_half_bias(add->samples.type);
+    }
+    if (!sums->so_far.traces && !segments.first)
+        memset(table, 0, unit.tiles * sums->lines * sizeof *table);
+    for (size_t i = segments.first; i < segments.end; i++) {
+        segment part = add->segments[i];
+        kernels->add_totals(&unit, (sc_range){part.rows.first - part.slab, part.rows.end - part.slab});
+        for (size_t plane = 0, classes = sums->shape.classes; plane < sums->shape.planes; plane++)
+            kernels->add_classes(&unit, add->order + plane * add->batch->count + part.rows.first,
+                                 add->sizes + i * sums->cells + plane * classes, plane * classes, classes);
+        for (size_t half = 0; part.stop != SIZE_MAX && half < unit.tiles; half++)
+            visit_tile(add, tile + half, part.stop, unit.tables[half], worker);
     }
 }
 
+static void add_panel(void *context, size_t index, size_t worker) {
+    const addition *add = context;
+    const sc_tiled_sums *sums = add->sums;
+    sc_range tiles = {
+        index * add->units / add->panels * add->unit_tiles,
+        SC_MIN((index + 1) * add->units / add->panels * add->unit_tiles, sc_tile_count(sums->shape.samples))};
+    sc_line *packed = sums->scratch + worker * scratch_lines(sums),
+            *spare = packed + PANEL_TILES * PACKED_STRIDE;
+    /* With one slab and nothing to keep, every unit takes the same table, which stays in the cache. */
+    size_t spare_stride = add->batch->count < SLAB_ROWS ? 0 : sums->lines;
+    for (sc_range segments = {0, 0}; (segments.first = segments.end) < add->segment_count;) {
+        size_t slab = add->segments[segments.first].slab;
+        while (segments.end < add->segment_count && add->segments[segments.end].slab == slab)
+            segments.end++;
+        sc_panel panel = {add->samples, add->batch->rows + slab,
+                          add->segments[segments.end - 1].rows.end - slab, tiles, sums->origins};
+        size_t stride = panel.count + PACKED_GAP;
+        SC_KERNELS(sc_gather)->pack(&panel, add->unit_tiles > 1, packed, stride);
+        for (size_t at = 0; tiles.first + at < tiles.end; at += add->unit_tiles)
+            add_unit(add, segments, tiles.first + at, packed + at / add->unit_tiles * stride,
+                     sums->narrow ? sums->narrow + (tiles.first + at) * sums->lines
+                                  : spare + at * spare_stride,
+                     worker);
+    }
+    for (size_t tile = tiles.first; tile < tiles.end; tile++)
+        spill(add, tile);
+}
+
 void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch) {
-    SC_SCOPED void *copy = NULL;
-    SC_SCOPED double *stop_counts = SC_NEW(double, batch->stop_count * sums->cells);
-    SC_SCOPED size_t *spills = SC_NEW(size_t, sums->cells);
-    addition add = {sums, batch, sc_tile_padded(batch->samples, &copy), stop_counts, spills};
     if (!sums->so_far.traces && !batch->count)
         return;
+    SC_SCOPED void *copy = NULL;
+    addition add = {sums, batch, sc_tile_padded(batch->samples, &copy)};
     if (!sums->so_far.traces)
         sc_tile_origins(add.samples, batch->rows, batch->count, sums->origins);
-    count_classes(&add);
+    cut_segments(&add);
+    add.order = SC_NEW_ALIGNED(uint16_t, sums->shape.planes * batch->count);
+    add.sizes = SC_NEW(uint16_t, add.segment_count * sums->cells);
+    add.stop_counts = SC_NEW(double, batch->stop_count * sums->cells);
+    add.spills = SC_NEW(size_t, sums->cells);
+    sc_parallel_for(sums->shape.planes, sort_plane, &add);
     if (sums->narrow)
         plan_spills(&add);
-    add.tiles = sc_tile_count(sums->shape.samples);
-    size_t rounds = (add.tiles + PANEL_TILES * sums->workers - 1) / (PANEL_TILES * sums->workers);
-    add.panels = SC_MIN(add.tiles, rounds * sums->workers);
+
+    add.unit_tiles = sc_dtype_size(add.samples.type) <= 2 && !sums->shape.squares ? 2 : 1;
+    add.units = (sc_tile_count(sums->shape.samples) + add.unit_tiles - 1) / add.unit_tiles;
+    size_t at_once = PANEL_TILES / add.unit_tiles * sums->workers;
+    add.panels = SC_MIN(add.units, (add.units + at_once - 1) / at_once * sums->workers);
     sc_parallel_for(add.panels, add_panel, &add);
     sums->so_far.traces += batch->count;
+    free(add.segments);
+    free(add.order);
+    free(add.sizes);
+    free(add.stop_counts);
+    free(add.spills);
 }

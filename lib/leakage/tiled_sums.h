@@ -1,13 +1,13 @@
-/* Class sums of whole traces under many labellings ("planes") at once. One tile of one plane fits the
- * first-level cache, so adding a trace costs one vector store for each. Sums are floats of deviations from
- * an origin, moved into doubles whenever a class has gathered a thousand traces: exact for integers of up
- * to 10 bits, and good to about 1e-7 otherwise. No bit depends on the processor or the number of threads. */
+/* Class sums of whole traces under many labellings ("planes") at once. The rows are sorted by class once, and
+ * then each tile of them is summed in registers, out of the second-level cache. Sums are floats of deviations
+ * from an origin, moved into doubles whenever a class has gathered some thousand traces: exact for 8-bit
+ * samples, and good to about 1e-7 otherwise. No bit depends on the processor or the number of threads. */
 #ifndef SC_LEAKAGE_TILED_SUMS_H
 #define SC_LEAKAGE_TILED_SUMS_H
 
 #include "leakage/tile.h"
 
-enum { SC_TILED_MAX_ROWS = 4096, SC_TILED_MAX_CLASSES = 1024 };
+enum { SC_TILED_MAX_ROWS = 1 << 15 };
 
 typedef struct {
     size_t samples, planes, classes;
@@ -38,7 +38,8 @@ typedef struct {
     size_t worker; /* below sc_threads(), and unique among the visits in progress */
     double traces;
     const double *counts; /* planes x classes */
-    double mean[SC_TILE];
+    const sc_origin *origin;
+    double mean[SC_TILE];    /* less the origin */
     double scatter[SC_TILE]; /* the sum of squared deviations from the mean */
     const sc_line *narrow;   /* planes x classes, then as many for the squares */
     const double *wide;      /* the rest of each of those sums, or NULL */

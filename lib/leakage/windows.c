@@ -12,7 +12,8 @@ enum {
     SEED_SBOXES = 16,
     SEEDS_EACH = 3,
     ROUNDS = 3,
-    MARGIN = 4, /* samples without leakage help a model to cancel correlated noise */
+
+    MARGIN = 28, /* samples without leakage help a model to cancel correlated noise */
 };
 
 /* The chance of finding a window in pure noise; and that for each S-box, once most others have one. */
@@ -27,6 +28,7 @@ typedef struct {
 /* One S-box that leaks, and the places where its window might be centred, highest first. */
 typedef struct {
     const float *curve;
+    const double *means;
     size_t samples;
     place places[MOST_PLACES];
     size_t place_count;
@@ -55,6 +57,11 @@ static void list_places(leak *one, float least) {
     }
 }
 
+/* Whether two places belong to one operation. */
+static bool near(const leak *one, size_t a, size_t b) {
+    return labs((long)one->places[a].sample - (long)one->places[b].sample) <= REACH / 2;
+}
+
 /* The curve around a sample; zero beyond the ends of the trace. */
 static void cut(const leak *one, size_t centre, float shape[WIDTH]) {
     size_t first = SC_MAX(centre, (size_t)REACH) - REACH, end = SC_MIN(centre + REACH + 1, one->samples);
@@ -69,39 +76,108 @@ static double product(const float a[WIDTH], const float b[WIDTH]) {
     return sum;
 }
 
-/* The place where the curve is nearest to the shape, in squares. */
-static size_t best_match(const leak *one, const float shape[WIDTH]) {
+/* The mean trace around a sample, less its own mean and of length 1: the look of the code that runs there. */
+static void cut_scene(const leak *one, size_t centre, float scene[WIDTH]) {
+    double values[WIDTH], mean = 0, squares = 0;
+    for (size_t at = 0; at < WIDTH; at++) {
+        values[at] = one->means[SC_MIN(SC_MAX(centre + at, (size_t)REACH) - REACH, one->samples - 1)];
+        mean += values[at] / WIDTH;
+    }
+    for (size_t at = 0; at < WIDTH; at++)
+        squares += (values[at] - mean) * (values[at] - mean);
+    for (size_t at = 0; at < WIDTH; at++)
+        scene[at] = squares > 0 ? (float)((values[at] - mean) / sqrt(squares)) : 0;
+}
+
+/* A later operation on the same byte, or an earlier one on its text, can have nearly the same curve. But the
+ * S-boxes also run the same code, and close together. So there are three ways to be far from the others. */
+enum { BY_CURVE, BY_SCENE, BY_TIME, WAYS };
+
+typedef struct {
+    float shape[WIDTH], scene[WIDTH];
+    double middle;
+    double weights[WAYS]; /* one over the usual distance; 0 while that is unknown */
+} consensus;
+
+static double distance(const leak *one, size_t centre, const consensus *all, int way) {
+    float gap[WIDTH];
+    if (way == BY_TIME)
+        return fabs((double)centre - all->middle);
+    (way == BY_CURVE ? cut : cut_scene)(one, centre, gap);
+    for (size_t at = 0; at < WIDTH; at++)
+        gap[at] -= (way == BY_CURVE ? all->shape : all->scene)[at];
+    return product(gap, gap);
+}
+
+/* The curve alone gives the exact sample within an operation; all three ways choose among operations. */
+static size_t best_match(const leak *one, const consensus *all) {
+    double by_curve[MOST_PLACES], least = INFINITY;
+    for (size_t i = 0; i < one->place_count; i++)
+        by_curve[i] = distance(one, one->places[i].sample, all, BY_CURVE);
     size_t best = 0;
-    double least = INFINITY;
     for (size_t i = 0; i < one->place_count; i++) {
-        float piece[WIDTH];
-        cut(one, one->places[i].sample, piece);
-        double distance = product(piece, piece) - 2 * product(piece, shape);
-        if (distance < least) {
-            least = distance;
+        bool beaten = false;
+        for (size_t other = 0; other < one->place_count && !beaten; other++)
+            beaten = by_curve[other] < by_curve[i] && near(one, i, other);
+        double cost = beaten ? INFINITY : 0;
+        for (int way = 0; way < WAYS && !beaten; way++)
+            cost += all->weights[way] * distance(one, one->places[i].sample, all, way);
+        if (cost < least) {
+            least = cost;
             best = one->places[i].sample;
         }
     }
     return best;
 }
 
-/* Matches every curve to the shape and makes the shape their mean, in turns. */
-static void settle(const leak *leaks, size_t count, float shape[WIDTH], size_t *centres) {
-    for (size_t round = 0; round < ROUNDS; round++) {
-        float mean[WIDTH] = {0}, piece[WIDTH];
-        for (size_t i = 0; i < count; i++) {
-            cut(&leaks[i], centres[i] = best_match(&leaks[i], shape), piece);
-            for (size_t at = 0; at < WIDTH; at++)
-                mean[at] += piece[at] / (float)count;
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
+
+static consensus agree(const leak *leaks, size_t count, const size_t *centres) {
+    consensus all = {0};
+    SC_SCOPED double *values = SC_NEW(double, count);
+    for (size_t i = 0; i < count; i++) {
+        float shape[WIDTH], scene[WIDTH];
+        cut(&leaks[i], centres[i], shape);
+        cut_scene(&leaks[i], centres[i], scene);
+        for (size_t at = 0; at < WIDTH; at++) {
+            all.shape[at] += shape[at] / (float)count;
+            all.scene[at] += scene[at] / (float)count;
         }
-        memcpy(shape, mean, sizeof mean);
+        values[i] = (double)centres[i];
     }
+    all.middle = median(values, count);
+    static const double least_usual[WAYS] = {1e-4, 0.02, REACH}, trust[WAYS] = {1, 1, 0.5};
+    for (int way = 0; way < WAYS; way++) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = distance(&leaks[i], centres[i], &all, way);
+        all.weights[way] = trust[way] / fmax(median(values, count), least_usual[way]);
+    }
+    return all;
+}
+
+/* Matches every S-box to the consensus and forms it anew, in turns, starting from a shape alone. */
+static void settle(const leak *leaks, size_t count, float shape[WIDTH], size_t *centres) {
+    consensus all = {.weights[BY_CURVE] = 1};
+    memcpy(all.shape, shape, sizeof all.shape);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < count; i++)
+            centres[i] = best_match(&leaks[i], &all);
+        all = agree(leaks, count, centres);
+    }
+    memcpy(shape, all.shape, sizeof all.shape);
 }
 
 /* Whether no higher place is near, so that this one stands for an operation of its own. */
 static bool stands_alone(const leak *one, size_t index) {
     for (size_t i = 0; i < index; i++)
-        if (labs((long)one->places[i].sample - (long)one->places[index].sample) <= REACH / 2)
+        if (near(one, i, index))
             return false;
     return true;
 }
@@ -126,7 +202,7 @@ static void find_shape(const leak *leaks, size_t count, float best[WIDTH], size_
         }
 }
 
-/* The part of the shape that leaks, with a margin. `noise` is the deviation of its values. */
+/* The part of the shape that leaks. `noise` is the deviation of its values. */
 static sc_range extent(const float shape[WIDTH], double noise) {
     size_t peak = sc_curves_peak((sc_curves){shape, 1, WIDTH}, 0);
     double least = fmax(4 * noise, 0.2 * fabsf(shape[peak]));
@@ -134,24 +210,26 @@ static sc_range extent(const float shape[WIDTH], double noise) {
     for (size_t at = 0; at < WIDTH; at++)
         if (fabsf(shape[at]) >= least)
             range = (sc_range){SC_MIN(range.first, at), SC_MAX(range.end, at + 1)};
-    return (sc_range){SC_MAX(range.first, (size_t)MARGIN) - MARGIN,
-                      SC_MIN(range.end + MARGIN, (size_t)WIDTH)};
+    return range;
 }
 
 /* Turns the centres in `starts` into windows. Near an end of the trace all lose the same samples, so that
- * they stay alike; where that would cost over half, as when all S-boxes share a short trace, they slide. */
-static void place_windows(sc_found_windows *found, sc_range wanted, size_t samples) {
-    sc_range fits = wanted;
+ * they stay alike; where that would cost half of the core, as when all S-boxes share a short trace, they
+ * slide. */
+static void place_windows(sc_found_windows *found, sc_range core, size_t samples) {
+    size_t before = REACH - core.first, after = core.end - REACH;
+    size_t room_before = before + MARGIN, room_after = after + MARGIN;
     for (size_t i = 0; i < found->count; i++) {
-        fits.first = SC_MAX(fits.first, REACH - SC_MIN(found->starts[i], (size_t)REACH));
-        fits.end = SC_MIN(fits.end, REACH + samples - found->starts[i]);
+        room_before = SC_MIN(room_before, found->starts[i]);
+        room_after = SC_MIN(room_after, samples - found->starts[i]);
     }
-    sc_range range = 2 * sc_range_length(fits) >= sc_range_length(wanted) ? fits : wanted;
-    found->length = SC_MIN(sc_range_length(range), samples);
-    for (size_t i = 0; i < found->count; i++) {
-        size_t start = SC_MAX(found->starts[i] + range.first, (size_t)REACH) - REACH;
-        found->starts[i] = SC_MIN(start, samples - found->length);
+    if (2 * (SC_MIN(before, room_before) + SC_MIN(after, room_after)) >= before + after) {
+        before = room_before;
+        after = room_after;
     }
+    found->length = SC_MIN(before + after, samples);
+    for (size_t i = 0; i < found->count; i++)
+        found->starts[i] = SC_MIN(SC_MAX(found->starts[i], before) - before, samples - found->length);
 }
 
 static double choose_threshold(sc_curves curves, const float *heights) {
@@ -164,7 +242,7 @@ static double choose_threshold(sc_curves curves, const float *heights) {
                                    : strict;
 }
 
-sc_found_windows sc_windows_find(sc_curves correlations) {
+sc_found_windows sc_windows_find(sc_curves correlations, const double *means) {
     size_t rows = correlations.rows, samples = correlations.samples;
     sc_found_windows found = {.sboxes = SC_NEW(uint32_t, rows), .starts = SC_NEW(size_t, rows), .weakest = 1};
     SC_SCOPED float *heights = SC_NEW(float, rows);
@@ -176,7 +254,7 @@ sc_found_windows sc_windows_find(sc_curves correlations) {
     found.threshold = choose_threshold(correlations, heights);
     for (size_t row = 0; row < rows; row++)
         if (heights[row] > found.threshold) {
-            leaks[found.count] = (leak){correlations.values + row * samples, samples};
+            leaks[found.count] = (leak){correlations.values + row * samples, means, samples};
             list_places(&leaks[found.count], heights[row] / 2);
             found.sboxes[found.count++] = (uint32_t)row;
         }

@@ -14,8 +14,8 @@ typedef struct {
     double weakest;   /* the lowest of all S-boxes' highest |r| */
 } sc_found_windows;
 
-/* The caller frees both arrays of the result. */
-sc_found_windows sc_windows_find(sc_curves correlations);
+/* `means` is the mean trace. The caller frees both arrays of the result. */
+sc_found_windows sc_windows_find(sc_curves correlations, const double *means);
 
 /* The sample where a row's magnitude is largest; the first of several. */
 size_t sc_curves_peak(sc_curves curves, size_t row);

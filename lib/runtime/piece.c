@@ -2,6 +2,7 @@
 
 #include "base/convert.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "runtime/message.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@
 
 /* Fewer samples than this can all be zero in a real measurement. */
 enum { LEAST_BLANK_SAMPLES = 8, MOST_POPULATED_BYTES = 64 << 20 };
+
+enum { SAMPLES_A_JOB = 1 << 21, ROWS_AHEAD = 16 }; /* of screening */
 
 static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
     const Sc__Batch *reply = piece->message;
@@ -64,7 +67,8 @@ static void make_own_copy(sc_piece *piece, const sc_request *request) {
     size_t row_bytes = request->cols * sc_dtype_size(piece->samples.type);
     piece->copy = sc_alloc_aligned(piece->samples.rows, row_bytes);
     sc_piece_gather(piece, request, piece->copy);
-    piece->samples = (sc_samples){piece->copy, piece->samples.type, piece->samples.rows, request->cols, row_bytes};
+    piece->samples =
+        (sc_samples){piece->copy, piece->samples.type, piece->samples.rows, request->cols, row_bytes};
     piece->whole_rows = false;
 }
 
@@ -145,17 +149,47 @@ static void reject(sc_piece *piece, const char *source, size_t row, const char *
     sc_ledger_count(&piece->ledger, source, reason, true, 0, 1);
 }
 
-void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too) {
-    const char *source = request->stream->source->name;
+typedef enum { SOUND, BLANK, NOT_FINITE } row_health;
+
+typedef struct {
+    const sc_piece *piece;
+    const sc_request *request;
+    bool zeros_too;
+    size_t jobs;
+    uint8_t *health; /* row_health */
+} screening;
+
+static void examine_rows(void *context, size_t job, size_t worker) {
+    (void)worker;
+    const screening *screen = context;
+    const sc_piece *piece = screen->piece;
+    const sc_request *request = screen->request;
     const sc_convert_kernels *kernels = SC_KERNELS(sc_convert);
     bool floats = sc_dtype_is_float(piece->samples.type);
-    SC_SCOPED double *values = NULL;
-    for (size_t row = 0; request->cols && row < piece->samples.rows; row++) {
+    size_t rows = piece->samples.rows, column = piece->whole_rows ? request->spans[0].first : 0;
+    for (size_t row = job * rows / screen->jobs; row < (job + 1) * rows / screen->jobs; row++) {
+        __builtin_prefetch(sc_samples_at(piece->samples, SC_MIN(row + ROWS_AHEAD, rows - 1), column));
         if (piece->message->rejected.data[row])
             continue;
-        if (zeros_too && request->cols >= LEAST_BLANK_SAMPLES && holds_for_row(all_zero, piece, request, row)) {
+        if (screen->zeros_too && holds_for_row(all_zero, piece, request, row))
+            screen->health[row] = BLANK;
+        else if (floats && !holds_for_row(kernels->all_finite, piece, request, row))
+            screen->health[row] = NOT_FINITE;
+    }
+}
+
+void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too) {
+    const char *source = request->stream->source->name;
+    size_t rows = request->cols ? piece->samples.rows : 0;
+    SC_SCOPED double *values = NULL;
+    SC_SCOPED uint8_t *health = SC_NEW(uint8_t, rows);
+    screening screen = {piece, request, zeros_too && request->cols >= LEAST_BLANK_SAMPLES,
+                        (rows * request->cols + SAMPLES_A_JOB - 1) / SAMPLES_A_JOB, health};
+    sc_parallel_for(screen.jobs, examine_rows, &screen);
+    for (size_t row = 0; row < rows; row++) {
+        if (health[row] == BLANK) {
             reject(piece, source, row, "all samples are zero");
-        } else if (floats && !holds_for_row(kernels->all_finite, piece, request, row)) {
+        } else if (health[row] == NOT_FINITE) {
             make_own_copy(piece, request);
             values = values ? values : SC_NEW(double, request->cols);
             size_t clipped = clip_row(piece, row, values);

@@ -64,7 +64,8 @@ static inline sc_lane *sc_stage_lane(const sc_stage *stage, const sc_node *sourc
     return &stage->lanes[source - stage->node->pipeline->nodes];
 }
 
-static inline const sc_endpoint *sc_stage_endpoint(const sc_stage *stage, const sc_node *node, size_t replica) {
+static inline const sc_endpoint *sc_stage_endpoint(const sc_stage *stage, const sc_node *node,
+                                                   size_t replica) {
     return &sc_placement_find(stage->placement, node, replica)->endpoint;
 }
 
@@ -109,6 +110,8 @@ extern const sc_method sc_stream_methods[];
 
 /* reader.c: how many rows of `cols` samples, with their fields, fit in that many bytes; at least one. */
 #define SC_MESSAGE_BYTES ((size_t)16 << 20)
+/* A source on the same machine is asked for larger blocks whole, so that a mapped one is never copied. */
+#define SC_LOCAL_MESSAGE_BYTES ((size_t)80 << 20)
 size_t sc_rows_in_message(const sc_stream *stream, size_t cols, size_t bytes);
 
 /* producer.c */

@@ -115,14 +115,16 @@ static bool check_request(sc_stage *stage, sc_request *request, sc_error *err) {
         reached = span.end;
         request->cols += sc_range_length(span);
     }
-    return (sound && rows <= sc_rows_in_message(stream, request->cols, 2 * SC_MESSAGE_BYTES)) ||
-           sc_fail(err, "asked for traces or samples that '%s' does not have, or too many", stream->source->name);
+    return (sound && rows <= sc_rows_in_message(stream, request->cols, SC_LOCAL_MESSAGE_BYTES)) ||
+           sc_fail(err, "asked for traces or samples that '%s' does not have, or too many",
+                   stream->source->name);
 }
 
 static void pack_output(sc_output *out, sc_reply *reply) {
     ProtobufCBinaryData fields[SC_FIELD_COUNT];
     for (sc_field_id id = 0; id < SC_FIELD_COUNT; id++)
-        fields[id] = (ProtobufCBinaryData){out->rows * sc_stream_sent_width(out->request->stream, id), out->fields[id]};
+        fields[id] = (ProtobufCBinaryData){out->rows * sc_stream_sent_width(out->request->stream, id),
+                                           out->fields[id]};
     sc_bytes ledger = sc_ledger_pack(&out->ledger);
     Sc__Batch batch = SC__BATCH__INIT;
     batch.n_fields = SC_FIELD_COUNT;

@@ -114,8 +114,12 @@ sc_reader *sc_reader_new(sc_stage *stage, const sc_read *read) {
     find_offsets(reader);
 
     size_t cols = reader->request.cols, batch = stream->source->batch;
-    reader->message_rows = SC_MIN(sc_rows_in_message(stream, cols, SC_MESSAGE_BYTES), batch ? batch : SIZE_MAX);
-    size_t credit = sc_rows_in_message(stream, cols, CREDIT_BYTES) / SC_MIN(reader->message_rows, reader->read.block);
+    bool local = stage->placement->one_machine && reader->supplier->def->read && read->block;
+    reader->message_rows =
+        SC_MIN(sc_rows_in_message(stream, cols, local ? SC_LOCAL_MESSAGE_BYTES : SC_MESSAGE_BYTES),
+               batch ? batch : SIZE_MAX);
+    size_t credit =
+        sc_rows_in_message(stream, cols, CREDIT_BYTES) / SC_MIN(reader->message_rows, reader->read.block);
     reader->queue_size = reader->supplier->replicas * SC_MAX(2, SC_MIN(credit, sc_threads() + 1));
     reader->queue = SC_NEW(pending, reader->queue_size);
     return reader;
@@ -247,7 +251,8 @@ static void join_piece(sc_reader *reader) {
     memcpy((uint8_t *)batch->rejected + row, message->rejected.data, message->rejected.len);
     for (sc_field_id id = 0; id < SC_FIELD_COUNT; id++)
         if (message->fields[id].len)
-            memcpy((uint8_t *)sc_field_row(batch->fields[id], row), message->fields[id].data, message->fields[id].len);
+            memcpy((uint8_t *)sc_field_row(batch->fields[id], row), message->fields[id].data,
+                   message->fields[id].len);
 }
 
 const sc_batch *sc_reader_next(sc_reader *reader, sc_error *err) {

@@ -47,6 +47,10 @@ static bool look_at_texts(sc_traceset *set, sc_look *look, sc_error *err) {
     if (!sc_traceset_read_field(set, SC_FIELD_PLAINTEXT, (sc_range){0, rows}, texts, err))
         return false;
     size_t repeats = sc_most_frequent_row((sc_field){texts, SC_AES_BLOCK}, rejected, rows, fixed);
+    if (repeats == look->traces && !look->keys_vary && repeats > 1)
+        return sc_refuse(
+            err, "%s: all its %zu traces have the same plaintext, so nothing can be attacked or tested",
+            look->path, repeats);
     look->fixed_versus_random = repeats >= 4 && 4 * repeats >= rows && 4 * repeats <= 3 * rows;
     return true;
 }

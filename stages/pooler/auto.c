@@ -105,7 +105,7 @@ static bool search(sc_stage *stage, const sc_stream *stream, const sc_windows *w
         if (!survey)
             return false;
         sc_curves curves = sc_survey_curves(survey, SC_TEST_CORRELATION);
-        *found = sc_windows_find(curves);
+        *found = sc_windows_find(curves, sc_survey_means(survey));
         bool settled = traces >= most || found->weakest > CLEAR_MARGIN * found->threshold;
         bool told = settled && tell(stage, stream, wanted, curves, found, err);
         sc_survey_free(survey);

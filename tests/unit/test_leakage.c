@@ -37,7 +37,7 @@ static capture make_capture(sc_dtype type, size_t traces, size_t samples, bool e
     sc_random random = {.seed = traces + type};
     for (size_t i = 0; i < traces * 16; i++) {
         /* One text is common, as in a fixed-versus-random set, so that its sums move into doubles. */
-        c.texts[i] = sc_random_below(&random, 4) ? (uint8_t)sc_random_below(&random, text_values) : 0;
+        c.texts[i] = sc_random_below(&random, 2) ? (uint8_t)sc_random_below(&random, text_values) : 0;
         c.extras[i] = extra ? (uint8_t)sc_random_bits(&random) : 0;
         c.values[i] = sc_aes_sbox[c.texts[i] ^ 0x5a] ^ c.extras[i];
     }
@@ -65,7 +65,7 @@ static bool feed(sc_survey *survey, const capture *c) {
     sc_survey_need need = sc_survey_next(survey);
     if (!sc_range_length(need.samples))
         return false;
-    size_t first = need.position, end = SC_MIN(first + SC_TILED_MAX_ROWS, c->plan.traces);
+    size_t first = need.position, end = SC_MIN(first + need.block, c->plan.traces);
     sc_samples all = {c->samples, c->plan.type, c->plan.traces, c->plan.samples,
                       c->plan.samples * sc_dtype_size(c->plan.type)};
     sc_survey_add(survey,
@@ -143,7 +143,8 @@ static void check_sample(const sc_survey *survey, const capture *c, size_t s) {
             sost += m[other].n > 1 ? pow(welch(m[k], m[other]), 2) : 0;
     }
     assert_near(at(survey, SC_TEST_SNR, byte, s) / (double)(between / within), 1, 1e-5);
-    assert_near(at(survey, SC_TEST_SOST, byte, s) / (double)sost, 1, 1e-4);
+    if (c->plan.tests[SC_TEST_SOST])
+        assert_near(at(survey, SC_TEST_SOST, byte, s) / (double)sost, 1, 1e-4);
     plain_moments(c, s, c->groups, 1, NULL, m);
     plain_moments(c, s, c->groups, 1, m, squares);
     assert_near(at(survey, SC_TEST_TTEST, 0, s), welch(m[0], m[1]), 1e-4);
@@ -159,6 +160,8 @@ static void every_type_and_length_matches_two_passes(void **state) {
     for (sc_dtype type = 0; type < SC_DTYPE_COUNT; type++) {
         capture c = make_capture(type, type % 2 ? 900 : 9001, lengths[type], false, 40);
         c.plan.by_text = type % 3;
+        c.plan.tests[SC_TEST_SOST] =
+            type != SC_I8 && type != SC_U16; /* integers take another path without it */
         c.plan.tests[SC_TEST_CORRELATION] = !c.plan.by_text;
         FOR_EACH_ISA() {
             sc_survey *survey = run(&c);
@@ -173,7 +176,7 @@ static void every_type_and_length_matches_two_passes(void **state) {
 static void cpa_scores_every_guess_at_every_rung(void **state) {
     (void)state;
     for (int extra = 0; extra < 2; extra++) {
-        capture c = make_capture(SC_F32, 170, 19, extra, 256);
+        capture c = make_capture(extra ? SC_F32 : SC_U8, 170, 19, extra, 256);
         FOR_EACH_ISA() {
             sc_survey *survey = run(&c);
             size_t count;
@@ -204,7 +207,7 @@ static void move_state(void *context, void *data, size_t size) {
 
 static void passes_restarts_and_threads_change_no_bit(void **state) {
     (void)state;
-    capture c = make_capture(SC_F32, 4500, 530, true, 256);
+    capture c = make_capture(SC_I16, 4500, 530, true, 256);
     c.plan.tests[SC_TEST_SOST] = false;
     sc_threads_set(1);
     sc_survey *straight = run(&c);
@@ -233,6 +236,18 @@ static void passes_restarts_and_threads_change_no_bit(void **state) {
     assert_near(at(survey, SC_TEST_CPA, 529 % 16, 529), plain_r(&c, 4500, 529, 529 % 16, 0x5a), 1e-5);
     sc_survey_free(survey);
     sc_survey_free(straight);
+    free_capture(&c);
+}
+
+static void long_runs_of_full_scale_integers_stay_precise(void **state) {
+    (void)state;
+    capture c = make_capture(SC_I16, 70000, 2, false, 256);
+    c.plan.tests[SC_TEST_SOST] = false;
+    for (size_t i = 0; i < (size_t)2 * 70000; i++)
+        c.exact[i] = ((int16_t *)c.samples)[i] = c.exact[i] > 21500 ? INT16_MAX : INT16_MIN;
+    sc_survey *survey = run(&c);
+    check_sample(survey, &c, 0);
+    sc_survey_free(survey);
     free_capture(&c);
 }
 
@@ -295,10 +310,11 @@ static void windows_follow_the_shape_not_the_highest_peak(void **state) {
     enum { SAMPLES = 4000, TRACES = 300 };
     static const float shape[] = {0.2f, 0.55f, 0.3f, 0, -0.35f, -0.2f, 0, 0, 0.3f};
     SC_SCOPED float *curves = SC_NEW(float, 16 * SAMPLES);
+    static const double means[SAMPLES];
     sc_random random = {.seed = 3};
     for (size_t i = 0; i < (size_t)16 * SAMPLES; i++)
         curves[i] = (float)(sc_random_normal(&random) / sqrt(TRACES));
-    sc_found_windows found = sc_windows_find((sc_curves){curves, 16, SAMPLES, TRACES});
+    sc_found_windows found = sc_windows_find((sc_curves){curves, 16, SAMPLES, TRACES}, means);
     assert_int_equal(found.count, 0);
     free(found.sboxes);
     free(found.starts);
@@ -311,9 +327,9 @@ static void windows_follow_the_shape_not_the_highest_peak(void **state) {
         if (sbox % 3 == 0)
             curves[sbox * SAMPLES + 3500 + 20 * sbox] = 0.75f;
     }
-    found = sc_windows_find((sc_curves){curves, 16, SAMPLES, TRACES});
+    found = sc_windows_find((sc_curves){curves, 16, SAMPLES, TRACES}, means);
     assert_int_equal(found.count, 15);
-    assert_in_range(found.length, 1 + SC_COUNT(shape), 20);
+    assert_in_range(found.length, 1 + SC_COUNT(shape), 50);
     for (size_t sbox = 0; sbox < 15; sbox++)
         assert_int_equal(found.starts[sbox] + 1,
                          starts[sbox]); /* the first has room for one sample before it */
@@ -326,6 +342,7 @@ int main(void) {
         cmocka_unit_test(every_type_and_length_matches_two_passes),
         cmocka_unit_test(cpa_scores_every_guess_at_every_rung),
         cmocka_unit_test(passes_restarts_and_threads_change_no_bit),
+        cmocka_unit_test(long_runs_of_full_scale_integers_stay_precise),
         cmocka_unit_test(constant_samples_give_zero),
         cmocka_unit_test(a_plan_beyond_memory_is_refused),
         cmocka_unit_test(thresholds_match_the_distributions),
