@@ -9,8 +9,9 @@
 
 /* Shares of a sample's variance. The first keeps a noiseless device from giving infinite scores. */
 static const double least_shrunk_noise = 1e-6, least_textbook_noise = 1e-12;
-/* Bits that leak too faintly to stand out still add up over many attack traces. */
-static const double least_bit_weight = 0.05;
+/* Leakage too faint to stand out still adds up over many attack traces, so the linear layers are never
+ * dropped. The second is a share of the weight that the first layer gets. */
+static const double least_line_weight = 0.15, least_bit_weight = 0.05;
 /* Where the plaintexts are far from uniform, a class is tied to a few plaintexts and S-boxes, and its mean
  * holds their leakage too. More rows do not remove that, so a typical class keeps at most a third. */
 static const double most_skewed_ratio = 0.5;
@@ -75,7 +76,8 @@ static signal *find_signal(const double *rows, size_t count, size_t size, double
     }
     double cells = (double)(size - found->count) * (rank - found->count);
     if (cells > 0)
-        found->elsewhere = fmax(rest * rank / level / cells - 1 - sqrt(2 / cells + 2 / (size * freedom)), 0);
+        found->elsewhere =
+            fmax(rest * rank / level / cells - 1 - 2 * sqrt(2 / cells + 2 / (size * freedom)), 0);
     return found;
 }
 
@@ -108,23 +110,28 @@ static void expand(const sc_classes *classes, const double *coefficients, size_t
 }
 
 /* Replaces the least-squares means. Returns their degrees of freedom. */
-static double shrink_bits(const sc_classes *classes, const double *scatter, double *coefficients,
-                          double *means) {
+static double shrink_linear_layers(const sc_classes *classes, const double *scatter, double *coefficients,
+                                   double *means) {
     enum { LEAST_FREEDOM = 4, BITS = SC_BASIS_SIZE - 2 };
     const sc_basis *basis = &classes->basis;
     size_t size = classes->size;
-    double freedom = classes->rows - basis->rank, *bits = coefficients + 2 * size;
-    if (!basis->bit_rank || freedom < LEAST_FREEDOM) {
+    double freedom = classes->rows - basis->rank, *line = coefficients + size, *bits = line + size;
+    if (freedom < LEAST_FREEDOM) {
         expand(classes, coefficients, 2, means);
         return basis->rank - basis->bit_rank;
     }
     SC_SCOPED double *factor = noise_factor(classes, scatter, means, freedom);
-    sc_whiten(factor, size, bits, BITS);
-    SC_SCOPED signal *found = find_signal(bits, BITS, size, basis->bit_rank, freedom);
-    found->elsewhere = fmax(found->elsewhere, least_bit_weight);
-    for (size_t f = 0; f < BITS; f++)
-        shrink_row(found, 1, bits + f * size, size);
-    sc_unwhiten(factor, size, bits, BITS);
+    sc_whiten(factor, size, line, 1 + BITS);
+    double noise = size / (1 - fmin(size / freedom, 0.5));
+    double line_weight = fmax(1 - noise / fmax(sc_dot(line, line, size), noise), least_line_weight);
+    cblas_dscal(size, line_weight, line, 1); /* James and Stein, 1961 */
+    if (basis->bit_rank) {
+        SC_SCOPED signal *found = find_signal(bits, BITS, size, basis->bit_rank, freedom);
+        found->elsewhere = fmax(found->elsewhere, least_bit_weight * line_weight);
+        for (size_t f = 0; f < BITS; f++)
+            shrink_row(found, 1, bits + f * size, size);
+    }
+    sc_unwhiten(factor, size, line, 1 + BITS);
     expand(classes, coefficients, SC_BASIS_SIZE, means);
     return basis->rank;
 }
@@ -201,7 +208,7 @@ static void estimate_shrunk(const sc_classes *classes, const double *scatter, do
     size_t size = classes->size;
     SC_SCOPED double *fitted = sc_copy(estimate->means, classes->count * size * sizeof(double));
     SC_SCOPED double *doubt = SC_NEW(double, (size * size));
-    double spent = shrink_bits(classes, scatter, coefficients, estimate->means);
+    double spent = shrink_linear_layers(classes, scatter, coefficients, estimate->means);
     if (!linear)
         spent += shrink_classes(classes, scatter, fitted, estimate->means, doubt);
     sc_classes_residual(classes, scatter, estimate->means, estimate->covariance);

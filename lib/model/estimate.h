@@ -1,7 +1,7 @@
 /* Class means and covariances, in the standardised samples of an sc_classes.
  *
  * With shrinkage, the class means are built in three layers: a line in the Hamming weight, what single bits
- * add to it, and what each class adds to that. Each later layer is kept only as far as it stands out from
+ * add to it, and what each class adds to that. Each layer is kept only as far as it stands out from
  * the noise of its own estimate. docs/models.md gives the formulas. */
 #ifndef SC_MODEL_ESTIMATE_H
 #define SC_MODEL_ESTIMATE_H

@@ -107,13 +107,14 @@ static average average_of(const float *a, const float *b, size_t n) {
     return (average){sum / n, sqrt(fmax(squares - sum * sum / n, 0)) / n};
 }
 
-/* Samples that do not leak still help to cancel noise, so fewer must be better by more than chance. */
+/* Too many points cost some attack traces, but the wrong few hide the leakage for good. So fewer must be
+ * better by more than chance. */
 static size_t best_size(const trial *t) {
     size_t n = t->window_count * t->held.traces, best = 0;
     double best_gain = 0;
     for (size_t i = 1; i < t->size_count; i++) {
         average gain = average_of(t->bits + i * n, t->bits, n);
-        if (gain.mean > fmax(best_gain, gain.error + 1e-4)) {
+        if (gain.mean > fmax(best_gain, 2 * gain.error + 1e-4)) {
             best = i;
             best_gain = gain.mean;
         }

@@ -189,6 +189,14 @@ def test_constant_windows_are_refused(tmp_path, model):
     )
 
 
+def test_auto_does_not_lose_faint_leakage_by_choosing_the_wrong_few_points(tmp_path):
+    clone, victim = pair(17, 200, 1500, noise=6, length=40)
+    auto, every = (
+        attack(tmp_path, clone, victim, pooling=False, pois=pois).final() for pois in ("auto", "all")
+    )
+    assert auto["log2_rank"] < every["log2_rank"] + 5 < 60
+
+
 def test_glitches_do_not_spoil_templates(tmp_path):
     def glitch(windows):
         random = np.random.default_rng(len(windows))
