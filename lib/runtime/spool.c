@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { VERSION = 1, MARK_ROOM = 16384, ROWS_START = 2 * MARK_ROOM, CHUNK_BYTES = 1 << 18 };
+enum { CACHED_BYTES = 128 << 20, UNCACHE_STEP = 8 << 20 };
 static const char magic[8] = "sc-spool";
 
 typedef struct {
@@ -328,10 +329,21 @@ static bool write_rows(const sc_spool *spool, const sc_spool_traces *traces, sc_
         count = SC_MIN(most, sc_range_length(rows) - done);
         for (size_t i = 0; i < count; i++)
             fill_row(state, state->traces + done + i, traces, rows.first + done + i, chunk + i * width);
-        if (!write_at(spool->fd, chunk, count * width, row_offset(&state->shape, state->traces + done)))
+        off_t offset = row_offset(&state->shape, state->traces + done);
+        if (!write_at(spool->fd, chunk, count * width, offset))
             return false;
+        sync_file_range(spool->fd, offset, (off_t)(count * width), SYNC_FILE_RANGE_WRITE); /* a head start */
     }
     return fdatasync(spool->fd) == 0;
+}
+
+/* Readers keep up with the end. Reusing the memory of older rows is faster than filling all there is. */
+static void uncache_old_rows(const sc_spool *spool, size_t added) {
+    const sc_spool_state *state = &spool->mark.state;
+    off_t before = row_offset(&state->shape, state->traces) / UNCACHE_STEP * UNCACHE_STEP;
+    off_t after = row_offset(&state->shape, state->traces + added) / UNCACHE_STEP * UNCACHE_STEP;
+    if (before >= CACHED_BYTES && after > before)
+        posix_fadvise(spool->fd, before - CACHED_BYTES, after - before, POSIX_FADV_DONTNEED);
 }
 
 static bool append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, sc_error *err) {
@@ -354,6 +366,7 @@ static bool append(sc_spool *spool, const sc_spool_traces *traces, size_t limit,
         return ftruncate(spool->fd, row_offset(&m->state.shape, m->state.traces)) != 0 &&
                cannot(spool, "cut", err);
     }
+    uncache_old_rows(spool, rows);
     count_rows(m, next, rows);
     write_mark(spool); /* if this is lost, opening finds the rows past the older mark */
     show(spool);
