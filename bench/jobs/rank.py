@@ -124,7 +124,7 @@ def enumeration_row(bench: Bench) -> Row:
     bare = time_command([tool("rank_timer"), "trials", str(search["position"])], 2, memory=False)
     rate = search["position"] / ours.seconds
     shape = f"2^{search['log2_position']:.1f} keys, {rate / 1e6:.0f} million a second"
-    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.5)
+    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.25)
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -9,8 +9,8 @@ enum { SC_MAX_ENUMERATION_BITS = 56 };
 
 typedef struct {
     bool found;
-    uint64_t tried;                /* up to and including the key, if it was found */
-    uint64_t position;             /* of the key in order of score, from 1; `tried` is within a third of it */
+    uint64_t tried;    /* up to and including the key, if it was found */
+    uint64_t position; /* of the key in order of score, from 1; `tried` is within about a third of it */
     uint8_t key[2 * SC_AES_BLOCK]; /* the cipher's key, whatever the target */
     size_t key_bytes;
 } sc_enumeration;

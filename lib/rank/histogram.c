@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_BINS = 1 << 21, MOST_BINS_OF_ALL_ROWS = 1 << 27, MOST_ROUNDS = 6 };
+enum { MOST_BINS = 1 << 21, MOST_BINS_OF_ALL_ROWS = 1 << 29, MOST_ROUNDS = 6 };
 
 /* The costs, rounded down to whole bins. A key's cost is width * (its bins) + (its remainders). */
 typedef struct {

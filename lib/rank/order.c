@@ -4,6 +4,7 @@
 #include "rank/sort.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     ROWS = SC_AES_BLOCK,
@@ -11,7 +12,8 @@ enum {
     INDEX_BITS = 19,
     MOST_ENTRIES = 1 << INDEX_BITS,
     GROWTH = 3,
-    LEAST_GROWTH = 64
+    LEAST_GROWTH = 64,
+    ROUGH_SAMPLE = 256
 };
 
 /* Sums this near to each other may be ties that rounding split. */
@@ -188,6 +190,7 @@ typedef struct {
     sc_run_visitor *visit;
     void *context;
     uint64_t count, enough;
+    bool rough;    /* the lists that are looped over are only sampled */
     int64_t after; /* the least cost above the band */
 } band;
 
@@ -224,13 +227,21 @@ static bool walk(const key_list *lists, size_t count, int64_t spent, sc_key_bloc
     if (count == 2)
         return pair_up(&lists[0], &lists[1], spent, prefix, self);
     const key_list *list = &lists[count - 1];
-    for (size_t i = 0; i < list->size; i++) {
+    key_list rest[ROWS];
+    memcpy(rest, lists, (count - 1) * sizeof *rest);
+    for (size_t i = 0, stride; i < list->size; i += stride) {
+        stride = self->rough ? 1 + i / ROUGH_SAMPLE : 1;
+        uint64_t before = self->count;
         if (spent + list->cost[i] > self->most) {
             self->after = SC_MIN(self->after, spent + list->cost[i]);
             break;
         }
-        if (!walk(lists, count - 1, spent + list->cost[i], prefix ^ list->key[i], self))
+        /* Ever less of the other lists is in reach. One entry past that tells where the next band starts. */
+        for (key_list *other = rest; other < rest + count - 1; other++)
+            other->size = 1 + step_back(other, other->size - 1, self->most - spent - list->cost[i]);
+        if (!walk(rest, count - 1, spent + list->cost[i], prefix ^ list->key[i], self))
             return false;
+        self->count += (self->count - before) * (stride - 1);
     }
     return true;
 }
@@ -254,7 +265,7 @@ bool sc_key_order_next(sc_key_order *order, sc_run_visitor *visit, void *context
     if (ties + step + ROUNDING > order->reach)
         build_lists(order, ties + step + ROUNDING + widest);
 
-    band trial = {order->next, ties + step, .enough = band_room(order)};
+    band trial = {order->next, ties + step, .enough = band_room(order), .rough = true};
     order->all_tie = !walk_all(order, &trial);
     double room = 0.75 * (double)trial.enough / (double)SC_MAX(trial.count, 1);
     order->step = 1 + (int64_t)((double)step * (order->all_tie ? 0.5 : fmin(room, 2)));

@@ -1,7 +1,7 @@
 /* The AES-128 keys of a table in order of score, in bounded memory.
  *
  * The rows are merged into a few sorted lists of partial keys. Sweeping two of them against each other
- * yields, as runs, all keys whose cost lies in a band. Bands come in order of cost. Each adds at most
+ * yields, as runs, all keys whose cost lies in a band. Bands come in order of cost. Each adds up to about
  * a third to the keys before it, unless its keys tie. */
 #ifndef SC_RANK_ORDER_H
 #define SC_RANK_ORDER_H

@@ -25,7 +25,7 @@ static json_t *crossing(const json_t *curve, double bits, const char *along, con
             sc_json_number(point, along) > last_above)
             first_below = fmin(first_below, sc_json_number(point, along));
     }
-    return isinf(first_below) ? json_null() : json_integer((json_int_t)first_below);
+    return isinf(first_below) || first_below == 0 ? json_null() : json_integer((json_int_t)first_below);
 }
 
 json_t *sc_curve_threshold(const json_t *curve, double bits) {

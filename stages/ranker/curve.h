@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 /* The fewest attack traces (under the final model) and profiling traces (with all attack traces) from
- * which the rank stays below 2^bits; null where it does not. The caller owns the result. */
+ * which the rank stays below 2^bits; null where it does not, or none are used. The caller owns the result. */
 json_t *sc_curve_threshold(const json_t *curve, double bits);
 
 /* The caller frees the bytes. */
