@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from bench.harness import BINARY, ROOT, Bench, Command, Row, Timing, time_call
 
@@ -46,7 +45,7 @@ def evaluation(victim: dict[str, Any], profiling_traces: int) -> dict[str, Any]:
 
 def write_pipeline(bench: Bench, stages: dict[str, Any]) -> Path:
     path = bench.folder / "live.yaml"
-    path.write_text(yaml.safe_dump({"stages": stages}))
+    path.write_text(json.dumps({"stages": stages}))
     return path
 
 
@@ -72,13 +71,11 @@ def live_run(bench: Bench, tcp: bool) -> Iterator[Client]:
         victim |= {"listen_keys": f"{short}/listener.key"} if tcp else {}
         out = bench.folder / "live"
         pipeline = write_pipeline(bench, evaluation(victim, 5000))
-        with subprocess.Popen([BINARY, "run", pipeline, "--out", out, "--fresh"], **QUIET) as run:
-            try:
-                with Client(address, f"{short}/client.key" if tcp else None, timeout=60) as client:
-                    yield client
-                result = json.loads(sidestream("stop", out, "--json"))
-            finally:
-                run.kill()
+        with ExitStack() as stack:
+            start_process(stack, "run", pipeline, "--out", out, "--fresh")
+            with Client(address, f"{short}/client.key" if tcp else None, timeout=60) as client:
+                yield client
+            result = json.loads(sidestream("stop", out, "--json"))
         assert result["stages"]["rank"]["attacks"]["victim"]["final"]["attack_traces"] == client.stored
 
 
@@ -119,23 +116,39 @@ def latency_row(bench: Bench) -> Row:
     return Row(job, f"{SAMPLES:,} int16", "client", Timing(max(waits)), "one second", Timing(1), 1)
 
 
+def tcp_flags(bench: Bench, stages: dict[str, Any]) -> tuple[Command, int]:
+    """What `stage` and `collect` need to run a pipeline on loopback, and its first port."""
+    sidestream("deploy", "slurm", write_pipeline(bench, stages), "--out", bench.folder)
+    secrets, port = bench.folder / "sidestream-secrets", free_ports(len(stages))
+    hosts = [f"--host={name}=127.0.0.1" for name in stages]
+    return [
+        "--pipeline",
+        secrets / "live.yaml",
+        "--keys",
+        secrets / "cluster.key",
+        f"--port={port}",
+        *hosts,
+    ], port
+
+
+def start_process(stack: ExitStack, *arguments: str | Path) -> int:
+    process = stack.enter_context(subprocess.Popen([BINARY, *arguments], **QUIET))
+    stack.callback(process.kill)
+    return process.pid
+
+
 def tcp_row(bench: Bench) -> Row:
-    count = bench.about(300_000)
+    count, out, best = bench.about(300_000), bench.folder / "spread", float("inf")
     stages = evaluation({"type": "simulator", "traces": 1000}, count)
     local = bench.run(stages)
-    sidestream("deploy", "slurm", write_pipeline(bench, stages), "--out", bench.folder)
-    secrets, out = bench.folder / "sidestream-secrets", bench.folder / "spread"
-    flags: Command = ["--pipeline", secrets / "live.yaml", "--keys", secrets / "cluster.key"]
-    flags = [*flags, *(f"--host={name}=127.0.0.1" for name in stages)]
-    best = float("inf")
     for _ in range(2):
         shutil.rmtree(out, ignore_errors=True)
-        port, start = f"--port={free_ports(len(stages))}", time.perf_counter()
+        flags, _ = tcp_flags(bench, stages)
+        start = time.perf_counter()
         with ExitStack() as stack:
             for name in stages:
-                command: Command = [BINARY, "stage", name, *flags, port, "--state", out / "work"]
-                stack.callback(stack.enter_context(subprocess.Popen(command, **QUIET)).kill)
-            sidestream("collect", *flags, port, "--out", out)
+                start_process(stack, "stage", name, *flags, "--state", out / "work")
+            sidestream("collect", *flags, "--out", out)
             best = min(best, time.perf_counter() - start)
     assert json.loads((out / "result.json").read_text())["lowest"] == local.json()["lowest"]
     link_bytes = count * 16 * 50 * 4

@@ -1,6 +1,7 @@
 """Traces pushed by the Python client."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -56,6 +57,20 @@ def test_kills_during_pushes_lose_and_repeat_nothing(lab):
             if link.stored < 6000:
                 wait_until(lambda pid=pid: lab.status("victim").get("pids") not in (None, [pid]))
         assert link.stored == 6000
+    lab.assert_same_as_files(lab.wait(), victim)
+
+
+def test_pushes_wait_while_the_spool_cannot_grow(lab):
+    victim = capture(20_000, seed=5, key=KEY, noise=800)
+    lab.start(lab.stages(lab.listener()))
+    pid = wait_until(lambda: lab.status("victim").get("pids"))[0]
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
+    with client(lab) as link:
+        link.push(*victim[:])
+        wait_until(lambda: "cannot write the spool" in lab.status("victim").get("activity", ""))
+        assert link.stored == 0
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        link.finish()
     lab.assert_same_as_files(lab.wait(), victim)
 
 
