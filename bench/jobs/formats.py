@@ -5,6 +5,7 @@ does; the peers load the whole array, which is their quickest way.
 """
 
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -189,6 +190,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         folder = bench.folder / cases.__name__
         folder.mkdir()
         for case in cases(folder, traces[:used], texts[:used]):
+            os.sync()  # or writing the files back would slow whichever side comes first
             ours = json.loads(subprocess.check_output([tool("read_traces"), case.path, *case.arguments]))
             peer, loaded = time_call(case.peer)
             if ours["sum"] != sum(weighted_sum(part, used) for part in loaded):

@@ -4,7 +4,6 @@
 #include "format/names.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -103,8 +102,7 @@ static void check_extension(sc_contents *contents, const char *path) {
 }
 
 bool sc_contents_open(sc_contents *contents, const char *path, sc_error *err) {
-    const char *root = sc_pool_format(&contents->pool, "%s/zarr.json", path);
-    const sc_blob *blob = sc_blob_open(&contents->pool, access(root, F_OK) == 0 ? root : path, err);
+    const sc_blob *blob = sc_blob_open(&contents->pool, path, err);
     if (!blob || !sc_contents_read(contents, blob, err))
         return sc_wrap(err, "%s", path);
     *SC_APPEND(contents->paths, contents->path_count) = blob->path;

@@ -29,7 +29,8 @@ typedef struct {
     size_t array_count;
     /* A project has several segments with the same names: the index in `arrays` where each ends. */
     size_t *segment_ends, segment_count;
-    bool either_way; /* users of this format store traces in columns as often as in rows */
+    bool either_way;       /* users of this format store traces in columns as often as in rows */
+    bool holds_descriptor; /* while it is open */
     const char **notes;
     size_t note_count;
     sc_left_out *left_out;
@@ -38,7 +39,7 @@ typedef struct {
     size_t path_count;
 } sc_contents;
 
-/* Recognises a file, or a Zarr folder, and lists its arrays. Errors start with the path. */
+/* Recognises a file and lists its arrays. Errors start with the path. */
 bool sc_contents_open(sc_contents *contents, const char *path, sc_error *err);
 /* The same, for bytes at hand. */
 bool sc_contents_read(sc_contents *contents, const sc_blob *blob, sc_error *err);

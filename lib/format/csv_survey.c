@@ -220,7 +220,8 @@ static void describe_columns(sc_pool *pool, survey *table) {
         sc_csv_column *column = &layout->columns[i];
         column->heading = headed ? sc_text_next_cell(text, &heading) : (sc_chars){top.at, top.at};
         column->kind = upper == SC_CELL_HEX || lower == SC_CELL_HEX ? SC_CELL_HEX : SC_CELL_NUMBER;
-        if (upper == SC_CELL_WORD && lower == SC_CELL_WORD && (!i || top.at != bottom.at))
+        if (upper == SC_CELL_WORD && lower == SC_CELL_WORD &&
+            (!i || (top.at != bottom.at && table->want != SC_WANT_TABLE)))
             column->kind = SC_CELL_WORD;
         sc_error ignored; /* it comes again when the row is read */
         if (column->kind == SC_CELL_HEX &&
@@ -254,6 +255,24 @@ static bool settle_base(survey *table, sc_error *err) {
     return true;
 }
 
+/* A spreadsheet that sorts "s1", "s10", "s2" as text would otherwise shuffle every row unnoticed. */
+static bool check_column_order(const sc_csv_layout *layout, sc_error *err) {
+    for (size_t i = 1; i < layout->column_count; i++) {
+        sc_chars before = layout->columns[i - 1].heading, heading = layout->columns[i].heading;
+        size_t stem = 0, length = sc_chars_length(heading);
+        while (stem < length && !isdigit((unsigned char)heading.at[stem]))
+            stem++;
+        double first, second;
+        if (stem && heading.at[stem - 1] != '-' && stem < sc_chars_length(before) &&
+            memcmp(before.at, heading.at, stem) == 0 &&
+            sc_text_is_number((sc_chars){before.at + stem, before.end}, &first) &&
+            sc_text_is_number((sc_chars){heading.at + stem, heading.end}, &second) && second < first)
+            return sc_refuse(err, "column %zu is numbered %g and comes after %g; put the columns in order",
+                             i + 1, second, first);
+    }
+    return true;
+}
+
 static void add_up_columns(sc_csv_layout *layout) {
     layout->numbers = layout->bytes = 0;
     for (size_t i = 0; i < layout->column_count; i++) {
@@ -277,5 +296,5 @@ bool sc_csv_survey(sc_contents *contents, const sc_blob *blob, sc_csv_layout *la
     if (table.want >= SC_WANT_BLOCKS && !layout->bytes && !settle_base(&table, err))
         return false;
     add_up_columns(layout);
-    return true;
+    return check_column_order(layout, err);
 }

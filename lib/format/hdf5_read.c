@@ -214,6 +214,7 @@ bool sc_hdf5_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
         return sc_refuse(err, "this is a trained Keras model, not a set of traces");
     walk state = {contents, blob, .matlab = memcmp(blob->data, "MATLAB", 6) == 0, .group = "", .err = err};
     contents->format = format_of(file, state.matlab);
+    contents->holds_descriptor = true;
     contents->either_way = state.matlab;
     H5Aiterate2(file, H5_INDEX_NAME, H5_ITER_INC, NULL, visit_attribute, &state);
     if (!state.failed && H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &state) < 0)

@@ -55,9 +55,13 @@ static void split(const char *name, size_t length, words *all) {
     }
 }
 
+static bool is_word(const words *all, size_t i) {
+    return i < all->count && !isdigit((unsigned char)all->text[i][0]);
+}
+
 /* The subject that word i stands for, alone or with the next; *length says which. */
 static int subject_at(const words *all, size_t i, size_t *length) {
-    for (*length = SC_MIN(2, all->count - i); *length; --*length)
+    for (*length = is_word(all, i) ? 1 + is_word(all, i + 1) : 0; *length; --*length)
         for (int subject = 0; subject < SC_SUBJECT_UNKNOWN; subject++)
             if (among(subject_words[subject], all->text[i], *length == 2 ? all->text[i + 1] : ""))
                 return subject;
@@ -72,11 +76,12 @@ static sc_name understand(const char *text, size_t text_length) {
     for (size_t i = 0, length; i < all.count; i += length) {
         const char *word = all.text[i];
         int subject = subject_at(&all, i, &length);
-        name.profiling |= among(" profiling profile train training ", word, "");
-        name.attack |= among(" attack test ", word, "");
+        bool plain = is_word(&all, i);
+        name.profiling |= plain && among(" profiling profile train training ", word, "");
+        name.attack |= plain && among(" attack test ", word, "");
         if (subject != SC_SUBJECT_UNKNOWN) {
             name.subject = i >= all.first_of_leaf ? subject : name.subject;
-        } else if (!among(filler_words, word, "")) {
+        } else if (!plain || !among(filler_words, word, "")) {
             size_t used = strlen(name.owner);
             snprintf(name.owner + used, sizeof name.owner - used, "%s ", word);
         }
@@ -108,7 +113,12 @@ const char *sc_parent(sc_pool *pool, const char *path) {
 }
 
 int sc_name_compare(const char *a, const char *b) {
-    for (const char *x = a, *y = b; *x || *y;) {
+    size_t same = 0;
+    while (a[same] && a[same] == b[same])
+        same++;
+    while (same && isdigit((unsigned char)a[same - 1]))
+        same--;
+    for (const char *x = a + same, *y = b + same; *x || *y;) {
         if (isdigit((unsigned char)*x) && isdigit((unsigned char)*y)) {
             x += strspn(x, "0");
             y += strspn(y, "0");

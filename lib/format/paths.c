@@ -142,18 +142,27 @@ bool sc_paths_find(const char *path, sc_paths *paths, sc_error *err) {
     return false;
 }
 
-static bool is_among(const sc_paths *paths, const char *leaf) {
-    SC_SCOPED char *path =
-        sc_format("%.*s%s", (int)(sc_leaf(paths->items[0]) - paths->items[0]), paths->items[0], leaf);
-    return bsearch(&path, paths->items, paths->count, sizeof path, by_number);
+/* Leaves those of a folder's files that are not traces. Both lists are in order. */
+static void drop_traces(const sc_paths *traces, sc_paths *files) {
+    size_t kept = 0, next = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        int order = 1;
+        while (next < traces->count &&
+               (order = sc_name_compare(sc_leaf(traces->items[next]), sc_leaf(files->items[i]))) < 0)
+            next++;
+        if (order == 0)
+            free(files->items[i]);
+        else
+            files->items[kept++] = files->items[i];
+    }
+    files->count = kept;
 }
 
 /* Whether files without a name of their own, such as "key.txt", could belong to some other traces. */
 static bool has_rivals(const sc_paths *traces, const sc_paths *files) {
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i];
-        if (is_among(traces, sc_leaf(path)))
-            continue;
+
         int merit = traces_merit(path);
         if (merit > 1 || (merit && strcmp(sc_extension(path), sc_extension(traces->items[0])) == 0))
             return true;
@@ -169,7 +178,7 @@ static void match_names(const sc_paths *traces, const sc_paths *files, bool alon
         settled[field] = found[field].count;
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i];
-        if (!may_hold_data(path) || is_among(traces, sc_leaf(path)))
+        if (!may_hold_data(path))
             continue;
         sc_name name = sc_name_of_file(path);
         if (name.subject >= SC_FIELD_COUNT || settled[name.subject])
@@ -194,6 +203,7 @@ void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]) {
     const char *folder = sc_parent(&pool, traces->items[0]);
     if (!list_folder(folder, &here, &ignored))
         return;
+    drop_traces(traces, &here.files);
     bool alone = !has_rivals(traces, &here.files);
     match_names(traces, &here.files, alone, found);
     if (alone && sc_name_of_file(folder).subject == SC_SUBJECT_TRACES &&

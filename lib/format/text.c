@@ -2,6 +2,7 @@
 
 #include "format/contents.h"
 
+#include <endian.h>
 #include <float.h>
 #include <iconv.h>
 #include <string.h>
@@ -149,8 +150,25 @@ static bool library_number(const sc_text *text, sc_chars *chars, double *value) 
     return end != copy;
 }
 
+/* Eight characters at a time, with no branch on how many are digits: that is what a processor cannot guess.
+ */
 static inline const char *take_digits(const char *at, const char *end, uint64_t *value) {
-    uint64_t sum = *value;
+    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t sum = *value, word;
+    while (end - at >= 8) {
+        memcpy(&word, at, sizeof word);
+        word = le64toh(word) ^ '0' * ones;
+        uint64_t others = (word | (word + 0x76 * ones)) & 0x80 * ones;
+        unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8, half_shift = 32 - 4 * count;
+        word = word << half_shift << half_shift;
+        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+        *value = sum = sum * powers[count] + (uint32_t)(word * 10000 + (word >> 32));
+        at += count;
+        if (others)
+            return at;
+    }
     for (unsigned digit; at < end && (digit = (unsigned)(*at - '0')) < 10; at++)
         sum = sum * 10 + digit;
     *value = sum;
@@ -163,7 +181,8 @@ static inline bool scale_exactly(uint64_t digits, int64_t exponent, double *valu
                                     1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     size_t size = (size_t)(exponent < 0 ? -exponent : exponent), top = SC_COUNT(powers) - 1;
     if (digits >> DBL_MANT_DIG == 0 && size <= top) {
-        *value = exponent < 0 ? (double)digits / powers[size] : (double)digits * powers[size];
+        *value =
+            exponent < 0 ? (double)(int64_t)digits / powers[size] : (double)(int64_t)digits * powers[size];
         return true;
     }
     if (LDBL_MANT_DIG < 64 || size > top + 5) /* 10^27 is the last power that 64 bits hold exactly */
@@ -200,7 +219,7 @@ bool sc_text_number(const sc_text *text, sc_chars *chars, double *value) {
     }
     if (!count || count > EXACT_DIGITS || !scale_exactly(digits, exponent, value))
         return library_number(text, chars, value);
-    *value = negative ? -*value : *value;
+    *value *= 1 - 2 * negative;
     chars->at = at;
     return true;
 }

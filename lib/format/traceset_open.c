@@ -6,8 +6,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A process has few descriptors and mappings, so of very many files only the large ones stay open. */
-enum { ALWAYS_KEPT = 400, MOST_KEPT = 8192, LARGE = 1 << 20, FILES_AT_ONCE = 64, MOST_NOTES = 16 };
+/* A process has few descriptors and mappings, so of very many files only the first and the large ones stay
+ * open. */
+enum {
+    ALWAYS_KEPT = 400,
+    MOST_KEPT = 8192,
+    LARGE = 1 << 20,
+    SMALL_ONES_KEPT = 24 << 20,
+    FILES_AT_ONCE = 200,
+    MOST_NOTES = 16
+};
 
 typedef struct {
     sc_pool pool;
@@ -22,7 +30,7 @@ typedef struct {
     sc_paths paths;
     sc_outside outside[SC_FIELD_COUNT];
     trace_file *files; /* the next few */
-    size_t first_file, kept;
+    size_t first_file, kept, bytes_so_far;
     sc_segment model; /* the first, which the others must be like */
 } opening;
 
@@ -123,8 +131,11 @@ static bool add_file(opening *state, trace_file *file, size_t index, sc_error *e
     }
     const char *path = sc_pool_format(&set->pool, "%s", state->paths.items[index]);
     const sc_array *first = &file->segments->strands[SC_SERIES_SAMPLES].array;
-    bool large = first->rows > 1 && sc_times(first->rows, first->cols) >= LARGE;
-    bool keep = index < ALWAYS_KEPT || file->segment_count > 1 || (large && state->kept < MOST_KEPT);
+    size_t size = sc_times(sc_times(first->rows, first->cols), first->element.size);
+    state->bytes_so_far = sc_plus(state->bytes_so_far, size);
+    bool worthwhile = (first->rows > 1 && size >= LARGE) || state->bytes_so_far <= SMALL_ONES_KEPT;
+    bool keep = index < ALWAYS_KEPT || file->segment_count > 1 ||
+                (worthwhile && state->kept < MOST_KEPT && !file->contents->holds_descriptor);
     for (const sc_segment *segment = file->segments; segment < file->segments + file->segment_count;
          segment++) {
         if (!is_like_first(state, segment, err))
@@ -207,8 +218,8 @@ static bool open_outside_fields(opening *state, const sc_segment *inside, sc_err
                  (outside->paths.count || sc_refuse(err, "no file matches %s", given));
         while (set->options.listed && outside->paths.count > state->paths.count)
             free(outside->paths.items[--outside->paths.count]);
-        if (ok && set->options.listed && outside->paths.count == state->paths.count &&
-            !sc_paths_pair_up(&outside->paths, &state->paths))
+        if (ok && state->paths.count + !!set->options.listed > 1 &&
+            outside->paths.count == state->paths.count && !sc_paths_pair_up(&outside->paths, &state->paths))
             ok =
                 sc_refuse(err, "the files of traces and of %s are not numbered alike", sc_field_names[field]);
         if (ok && outside->paths.count && !sc_outside_open(set, field, outside, err))

@@ -243,8 +243,9 @@ def test_npy_of_every_numeric_type(tmp_path, dtype):
 def test_more_files_than_stay_open(tmp_path):
     traces = np.vstack([TRACES, TRACES + 1])
     for i, trace in enumerate(traces):
-        np.savez(tmp_path / f"t{i}.npz", trace=trace, plaintext=PLAINTEXTS[i % 300])
-    back = read_back(tmp_path, {"path": tmp_path / "t*.npz"})
+        with h5py.File(tmp_path / f"t{i}.h5", "w") as file:
+            file["trace"], file["plaintext"] = trace, PLAINTEXTS[i % 300]
+    back = read_back(tmp_path, {"path": tmp_path / "t*.h5"})
     np.testing.assert_array_equal(back["npy"], traces)
     np.testing.assert_array_equal(back["plaintexts"], np.vstack([PLAINTEXTS] * 2))
 

@@ -189,6 +189,7 @@ BAD_FILES = {
     "line 1: column 1: '#N/A' is not": lambda folder: b"#N/A,2,3\n4,5,6\n7,8,9\n",
     "line 2: column 2: 'n/a' is not": lambda folder: b"Time,Ampl\n0,n/a\n1,5\n2,6\n",
     "line 4: column 1: 'Total' is not": lambda folder: b"Time,Ampl\n0,4\n1,5\nTotal,9\n",
+    "numbered 2 and comes after 10": lambda folder: b"s1,s10,s2\n4,5,6\n7,8,9\n",
     "codec 'zstd'": lambda folder: writers.store(
         folder / "z.zip", writers.zarr({"traces": TRACES}, codecs=[{"name": "zstd"}])
     ).read_bytes(),
