@@ -16,7 +16,7 @@
 /* Fewer samples than this can all be zero in a real measurement. */
 enum { LEAST_BLANK_SAMPLES = 8, MOST_POPULATED_BYTES = 64 << 20 };
 
-enum { SAMPLES_A_JOB = 1 << 21, ROWS_AHEAD = 16 }; /* of screening */
+enum { SAMPLES_A_JOB = 1 << 21, ROWS_AHEAD = 8 }; /* of screening */
 
 static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
     const Sc__Batch *reply = piece->message;
@@ -166,9 +166,11 @@ static void examine_rows(void *context, size_t job, size_t worker) {
     const sc_request *request = screen->request;
     const sc_convert_kernels *kernels = SC_KERNELS(sc_convert);
     bool floats = sc_dtype_is_float(piece->samples.type);
-    size_t rows = piece->samples.rows, column = piece->whole_rows ? request->spans[0].first : 0;
+    size_t rows = piece->samples.rows;
     for (size_t row = job * rows / screen->jobs; row < (job + 1) * rows / screen->jobs; row++) {
-        __builtin_prefetch(sc_samples_at(piece->samples, SC_MIN(row + ROWS_AHEAD, rows - 1), column));
+        for (size_t i = 0; i < (floats && piece->whole_rows ? request->span_count : 1); i++)
+            __builtin_prefetch(sc_samples_at(piece->samples, SC_MIN(row + ROWS_AHEAD, rows - 1),
+                                             piece->whole_rows ? request->spans[i].first : 0));
         if (piece->message->rejected.data[row])
             continue;
         if (screen->zeros_too && holds_for_row(all_zero, piece, request, row))

@@ -46,6 +46,12 @@ bool sc_command_main(const sc_command *command, sc_words words, sc_error *err);
 void sc_command_help(const sc_command *command);
 void sc_program_help(FILE *out);
 
+/* The flag of the commands that run a pipeline; its default is in page/page.h. */
+#define SC_FLAG_SERVE(type)                                                                                  \
+    SC_OPT_TEXT(type, serve),                                                                                \
+        .bare = SC_DASHBOARD_ADDRESS, .unit = "ADDRESS",                                                     \
+        .help = "Shows a live dashboard at PORT or HOST:PORT; by default on a free port of this machine."
+
 /* Writes a result to stdout, as --json promises. */
 void sc_print_json(const json_t *result);
 

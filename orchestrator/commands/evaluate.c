@@ -1,12 +1,13 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "orchestrator/evaluate/evaluation.h"
+#include "orchestrator/page/page.h"
 #include "orchestrator/run/folder.h"
 #include "orchestrator/run/summary.h"
 
 typedef struct {
     sc_draft_flags draft;
-    const char *out;
+    const char *out, *serve;
     bool json;
 } evaluate_flags;
 
@@ -14,14 +15,17 @@ static const sc_option flag_table[] = {
     SC_DRAFT_FLAGS(evaluate_flags),
     {SC_OPT_PATH(evaluate_flags, out), .unit = "DIR",
      .help = "The run's folder; runs/evaluation by default."},
+    {SC_FLAG_SERVE(evaluate_flags)},
     {SC_OPT_BOOL(evaluate_flags, json), .help = "Prints result.json in place of the summary."},
     {0},
 };
 
 static json_t *run_draft(sc_evaluation *evaluation, sc_error *err) {
     SC_SCOPED char *text = sc_draft_text(&evaluation->draft);
-    sc_run_settings settings = {
-        .folder = evaluation->folder, .finish = sc_evaluation_conclude, .context = evaluation};
+    sc_run_settings settings = {.folder = evaluation->folder,
+                                .serve = evaluation->serve,
+                                .finish = sc_evaluation_conclude,
+                                .context = evaluation};
     return sc_evaluation_run(text, &settings, err);
 }
 
@@ -44,6 +48,7 @@ static json_t *evaluate(sc_evaluation *evaluation, sc_error *err) {
 static bool run(const void *values, sc_words arguments, sc_error *err) {
     const evaluate_flags *flags = values;
     sc_evaluation evaluation = {.folder = flags->out ? flags->out : "runs/evaluation",
+                                .serve = flags->serve,
                                 .target_given = flags->draft.target >= 0};
     char *paths[1 + SC_DRAFT_MAX_ATTACKS] = {0};
     for (size_t i = 0; i < arguments.count; i++)

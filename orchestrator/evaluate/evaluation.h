@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     sc_draft draft;
-    const char *folder;
+    const char *folder, *serve;
     bool target_given;
     sc_probe probe; /* of the draft as it stands */
 
