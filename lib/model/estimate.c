@@ -11,7 +11,7 @@
 static const double least_shrunk_noise = 1e-6, least_textbook_noise = 1e-12;
 /* Leakage too faint to stand out still adds up over many attack traces, so the linear layers are never
  * dropped. The second is a share of the weight that the first layer gets. */
-static const double least_line_weight = 0.15, least_bit_weight = 0.05;
+static const double least_line_weight = 0.3, least_bit_weight = 0.05;
 /* Where the plaintexts are far from uniform, a class is tied to a few plaintexts and S-boxes, and its mean
  * holds their leakage too. More rows do not remove that, so a typical class keeps at most a third. */
 static const double most_skewed_ratio = 0.5;
