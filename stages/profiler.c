@@ -54,9 +54,11 @@ static const sc_option profiler_table[] = {
      .help =
          "Model the mask and the masked value apart, from the profiling source's 'masks'. The attack traces "
          "need no masks."},
-    {SC_OPT_SIZE(profiler_options, gaussian.pilot), .as = "pilot", .min = 32, .preset = "16384",
+    {SC_OPT_SIZE(profiler_options, gaussian.pilot), .as = "pilot", .min = 32, .preset = "4096",
      .unit = "traces",
-     .help = "The first traces, from which long windows are narrowed to 128 samples (32 for templates)."},
+     .help =
+         "The first traces, from which long windows are narrowed to 128 samples (32 for templates). They are "
+         "doubled until the leakage is clear."},
     {SC_OPT_BOOL(profiler_options, gaussian.refits), .as = "refits", .preset = "true",
      .help = "Also fit after 32, 64, 128, ... traces, for the curve of the rank against profiling traces."},
     {SC_OPT_GROUP(profiler_options, mlp, sc_mlp_table), .preset = "{}",

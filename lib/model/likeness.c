@@ -8,27 +8,27 @@
 #include <math.h>
 #include <string.h>
 
+static bool leak_together(sc_class_sums *const *sums, size_t count, const bool *chosen) {
+    SC_SCOPED sc_class_sums *merged = NULL;
+    for (size_t w = 0; w < count; w++)
+        if (chosen[w] && merged)
+            sc_class_sums_merge(merged, sums[w], 1);
+        else if (chosen[w])
+            merged = sc_class_sums_copy(sums[w]);
+    return merged && sc_points_clarity(merged) > 1;
+}
+
 void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent) {
-    enum { PLENTY = 5, ONE_SAMPLE_THRESHOLD = 9 };
-    size_t samples = sums[0]->samples, peak = 0;
-    double strongest = 0;
-    SC_SCOPED double *evidence = SC_NEW(double, (count * samples));
-    for (size_t w = 0; w < count; w++)
-        if (sc_class_sums_rows(sums[w]) > 0)
-            sc_points_evidence(sums[w], SC_BY_EVIDENCE, evidence + w * samples);
-    for (size_t w = 0; w < count; w++)
-        for (size_t i = 0; i < samples; i++)
-            if (evidence[w * samples + i] > strongest) {
-                strongest = evidence[w * samples + i];
-                peak = i;
-            }
-    double threshold = sc_points_threshold(samples);
+    enum { PLENTY = 5 };
+    bool plenty = false, faint = false;
     for (size_t w = 0; w < count; w++) {
-        const double *own = evidence + w * samples;
-        silent[w] = strongest > PLENTY * threshold && own[peak] < ONE_SAMPLE_THRESHOLD;
-        for (size_t i = 0; i < samples; i++)
-            silent[w] = silent[w] && own[i] < threshold;
+        double clarity = sc_points_clarity(sums[w]);
+        silent[w] = clarity <= 1;
+        plenty |= clarity > PLENTY;
+        faint |= clarity > 1 && clarity <= PLENTY;
     }
+    if (!plenty || faint || leak_together(sums, count, silent))
+        memset(silent, false, count);
 }
 
 enum { SLOPES = SC_BASIS_SIZE - 1 };

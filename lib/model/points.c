@@ -89,14 +89,17 @@ static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *
         add_second_order(classes, merit);
 }
 
-void sc_points_evidence(const sc_class_sums *sums, sc_ranking ranking, double *evidence) {
+double sc_points_clarity(const sc_class_sums *sums) {
+    if (sc_class_sums_rows(sums) < 2)
+        return 0;
     SC_SCOPED uint32_t *all = every_sample(sums->samples);
     SC_SCOPED sc_classes *classes = sc_classes_new(sums, all, sums->samples);
-    rank_samples(classes, ranking, evidence);
-}
-
-double sc_points_threshold(size_t samples) {
-    return 2 * log(1000.0 * samples);
+    SC_SCOPED double *evidence = SC_NEW(double, sums->samples);
+    rank_samples(classes, SC_BY_EVIDENCE, evidence);
+    double strongest = 0;
+    for (size_t i = 0; i < sums->samples; i++)
+        strongest = fmax(strongest, evidence[i]);
+    return strongest / (2 * log(1000.0 * sums->samples));
 }
 
 /* Merits that differ only by rounding count as equal, so that the units of the samples do not matter. */

@@ -4,8 +4,11 @@
 
 #include "stats/class_sums.h"
 
+/* Evidence is the SOST of class means that are shrunk in layers (Hamming weight, bits, class), with a pooled
+ * variance, scaled as a likelihood-ratio statistic. Unlike the plain SOST it works with a few rows a class.
+ */
 typedef enum {
-    SC_BY_EVIDENCE, /* sc_points_evidence(), at second order too where the sums have class products */
+    SC_BY_EVIDENCE, /* at second order too, where the sums have class products */
     SC_BY_SOST,
     SC_BY_SNR,
     SC_BY_SECOND_ORDER, /* needs class products */
@@ -17,13 +20,9 @@ typedef struct {
     const uint32_t *columns; /* where each sample of the sums is in its window; NULL for the same place */
 } sc_point_settings;
 
-/* Writes how strongly each sample depends on the class: the SOST of class means that are shrunk in layers
- * (Hamming weight, bits, class), with a pooled variance, scaled as a likelihood-ratio statistic.
- * Unlike the plain SOST it works with a few rows a class. It is 0 for a constant sample. */
-void sc_points_evidence(const sc_class_sums *sums, sc_ranking ranking, double *evidence);
-
-/* The evidence that the strongest of some samples passes about once in a thousand without leakage. */
-double sc_points_threshold(size_t samples);
+/* The evidence of the strongest sample, in units of what it passes about once in a thousand times
+ * without leakage. */
+double sc_points_clarity(const sc_class_sums *sums);
 
 /* Writes up to `most` samples, the best first, and returns how many. Constant samples are left out, and if
  * the sums have products, so are samples that earlier ones determine. */

@@ -201,15 +201,6 @@ static void validate(const sc_pool *pool, sc_pool_settings *settings, const sc_c
     free(t.bits);
 }
 
-static bool shows_leakage(const sc_class_sums *sums) {
-    SC_SCOPED double *evidence = SC_NEW(double, sums->samples);
-    sc_points_evidence(sums, SC_BY_EVIDENCE, evidence);
-    for (size_t i = 0; i < sums->samples; i++)
-        if (evidence[i] > sc_points_threshold(sums->samples))
-            return true;
-    return false;
-}
-
 sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
     const sc_class_sums *sums = pool->sums[0];
     SC_SCOPED sc_class_sums *merged = NULL;
@@ -233,7 +224,7 @@ sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
     if (fit.point_count && (settings.thorough || !settings.point_count || may_fall_back(&settings)))
         validate(pool, &settings, sums, &fit);
     if (fit.point_count && settings.thorough)
-        fit.leaks = fit.information > 4 * fit.information_error || shows_leakage(sums);
+        fit.leaks = fit.information > 4 * fit.information_error || sc_points_clarity(sums) > 1;
     fit.model = sc_gaussian_fit(settings.gaussian, sums, fit.points, fit.point_count);
     return fit;
 }

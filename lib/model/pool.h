@@ -35,7 +35,7 @@ typedef struct {
     size_t point_count, empty_classes;
     double counts[SC_VALUES]; /* rows of each class */
     bool skewed;              /* see sc_classes_skewed() */
-    bool leaks;               /* some sample passes sc_points_threshold(), or the information is clear */
+    bool leaks;               /* sc_points_clarity() is above 1, or the information is clear */
     bool fell_back;           /* from templates to pooled ones, which did clearly better */
     double information, information_error;
     double *window_information;
@@ -44,8 +44,8 @@ typedef struct {
     bool pooling_hurts;
 } sc_pool_fit;
 
-/* Marks the windows that show no leakage, of those whose sums are given, but only if another shows so much
- * that leakage of its kind could not have been missed. */
+/* Marks the windows that show no leakage, neither alone nor together. None is marked unless all others, at
+ * least one, show so much that leakage like theirs could not have been missed. */
 void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent);
 
 /* The caller releases the outcome with sc_pool_fit_clear(). */

@@ -7,7 +7,8 @@
 
 typedef struct {
     sc_sums *sums;
-    size_t positions;
+    size_t positions, before; /* read in all, and of the sources before the one in hand */
+    size_t route;
 } pilot;
 
 static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err) {
@@ -16,6 +17,27 @@ static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err)
     sc_sums_add(seen->sums, chunk);
     seen->positions += chunk->ledger.traces;
     return true;
+}
+
+/* Reads on to that many positions, or to the end of the last source. */
+static bool extend_pilot(pilot *seen, const sc_layout *light, size_t positions, sc_error *err) {
+    for (; seen->route < light->profiling->stream_count; seen->route++, seen->before = seen->positions) {
+        sc_range more = {seen->positions - seen->before, positions - seen->before};
+        if (!sc_pass(light, seen->route, more, seen->before, take_pilot_chunk, seen, err))
+            return false;
+        if (seen->positions == positions)
+            break;
+    }
+    return true;
+}
+
+/* Columns chosen before the leakage stands well out of the noise could miss it for good. */
+static bool pilot_suffices(const pilot *seen, const sc_layout *light) {
+    enum { WELL_OUT = 4 };
+    bool clear = true;
+    for (size_t part = 0; clear && part < light->cell_count; part++)
+        clear = sc_points_clarity(seen->sums->cells[part]) > WELL_OUT;
+    return clear || seen->route == light->profiling->stream_count;
 }
 
 /* The points that a fit would choose, then as many other samples as it takes to fill the columns. */
@@ -42,10 +64,9 @@ static bool run_pilot(const sc_layout *layout, uint32_t *columns, sc_error *err)
         sc_stage_note(stage, "The windows are too long to search for second-order leakage, so the points of "
                              "interest were chosen at first order. Shorten them if the target is masked.");
     pilot seen = {sc_sums_new(&light)};
-    bool ok = true;
-    for (size_t route = 0; ok && route < layout->profiling->stream_count; route++)
-        ok = sc_pass(&light, route, (sc_range){0, layout->options->pilot - seen.positions}, seen.positions,
-                     take_pilot_chunk, &seen, err);
+    bool ok = extend_pilot(&seen, &light, layout->options->pilot, err);
+    while (ok && !pilot_suffices(&seen, &light))
+        ok = extend_pilot(&seen, &light, 2 * seen.positions, err);
     for (size_t part = 0; ok && part < light.cell_count; part++)
         choose_columns(layout, seen.sums->cells[part], columns + part * layout->kept);
     sc_sums_free(seen.sums);

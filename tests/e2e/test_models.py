@@ -262,6 +262,14 @@ def test_long_windows_are_narrowed_to_the_samples_that_leak(tmp_path):
     assert done.final()["log2_rank"] < 3
 
 
+def test_narrowing_waits_until_faint_leakage_is_clear(tmp_path):
+    clone, victim = (x.changed(lambda w: w[..., ::-1]) for x in pair(18, 1000, 5, noise=10, length=500))
+    stages = stages_for(tmp_path, clone.part(0, 40), victim, pilot=32, pois=2)
+    stages["more"] = {"role": "profiling", **clone.part(40, 1000).source(tmp_path, "more")}
+    stages["pool"]["inputs"].append("more")
+    assert run(tmp_path, stages).stage("profile")["pools"][0]["pois"] == [498, 495]
+
+
 def test_own_labels_give_the_scores_that_keys_do(tmp_path):
     clone, victim = pair(15, 300, 10)
     weights = {"keys": None, "labels": WEIGHT[clone.values].astype(np.uint8)}

@@ -39,6 +39,11 @@ static void leaks_in_one_sbox(double *window, uint8_t value, size_t sbox, sc_ran
         leaks_weight(window, value, sbox, random);
 }
 
+static void leaks_faintly_in_the_others(double *window, uint8_t value, size_t sbox, sc_random *random) {
+    (void)random;
+    window[sbox == 2 ? 3 : 7] += weight(value) * (sbox == 2 ? 1 : 0.15);
+}
+
 static void leaks_nothing(double *window, uint8_t value, size_t sbox, sc_random *random) {
     leaks_in_one_sbox(window, value, sbox + WINDOWS, random);
 }
@@ -145,7 +150,7 @@ static void pooling_is_said_to_hurt_when_sboxes_differ(void **state) {
 
 static void windows_are_silent_only_beside_one_that_leaks(void **state) {
     (void)state;
-    device *const devices[] = {leaks_in_one_sbox, leaks_nothing, leaks_weight};
+    device *const devices[] = {leaks_in_one_sbox, leaks_nothing, leaks_weight, leaks_faintly_in_the_others};
     for (size_t d = 0; d < SC_COUNT(devices); d++) {
         CAPTURE made = measure(devices[d], 300, SC_POOLED_TEMPLATE, 3);
         bool silent[WINDOWS];
