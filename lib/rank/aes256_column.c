@@ -27,17 +27,18 @@ void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *tab
     sampler->normaliser = joint ? 0 : accumulate(sampler, 1);
 }
 
-/* The first of 16 running totals, `step` apart, that passes `share` of the last. */
-static size_t first_past(const float *totals, size_t step, uint32_t share) {
-    double threshold = totals[(STRANDS - 1) * step] * (share * 0x1p-32);
-    size_t at = 0;
-    for (size_t half = STRANDS / 2; half; half /= 2)
-        at += half * (totals[(at + half - 1) * step] <= threshold);
-    return at;
+/* The first of 16 running totals, `step` apart, that passes a random share of the last. Two rounds of three
+ * comparisons wait less for memory than four of one. */
+static inline size_t first_past(const float *totals, size_t step, uint32_t random) {
+    float threshold = totals[(STRANDS - 1) * step] * ((float)(random >> 8) * 0x1p-24f);
+    size_t at = (totals[3 * step] <= threshold) + (totals[7 * step] <= threshold) + (totals[11 * step] <= threshold);
+    totals += 4 * at * step;
+    return 4 * at + (totals[0] <= threshold) + (totals[step] <= threshold) + (totals[2 * step] <= threshold);
 }
 
 uint32_t sc_right_draw(const sc_right_sampler *sampler, sc_random *random) {
     uint32_t right = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
         uint64_t bits = sc_random_bits(random);
         size_t strand = first_past(sampler->across[i], 1, (uint32_t)bits);
@@ -49,6 +50,7 @@ uint32_t sc_right_draw(const sc_right_sampler *sampler, sc_random *random) {
 
 double sc_right_score(const sc_right_sampler *sampler, uint32_t right) {
     double sum = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
         sum += sampler->table->bytes[i][sc_column_byte(right, i)];
     return sum - sampler->normaliser;

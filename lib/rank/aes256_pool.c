@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { LISTED = 48, INDEX_BITS = 24 };
+enum { LISTED = 32, INDEX_BITS = 24 };
 
 /* A sampled left, with one right drawn under it. */
 typedef struct {
