@@ -7,6 +7,7 @@
 #include "stages/ranker/aes256.h"
 #include "stages/ranker/curve.h"
 #include "stages/ranker/curves.h"
+#include "stages/ranker/own_key.h"
 #include "stages/ranker/search.h"
 
 #include <math.h>
@@ -233,7 +234,8 @@ static bool take_record(sc_stage *stage, track *self, const sc_record *record, b
                                                  (uint64_t)exp2(options->enumerate), err);
 
     SC_CLEANUP(ranking_free) ranking result = {0};
-    if (!estimate(stage, self, record, &result, err))
+    if (!estimate(stage, self, record, &result, err) ||
+ (record->last && !sc_ranker_doubt_own_key(stage, self->source, record->message, self->key.data, result.details, err)))
         return false;
     if (provisional) {
         json_object_set_new(result.details, "provisional", json_true());

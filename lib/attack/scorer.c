@@ -1,8 +1,8 @@
 #include "attack/scorer.h"
 
+#include "attack/spectrum.h"
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "stats/class_sums.h"
 
 #include <string.h>
 
@@ -17,6 +17,7 @@ struct sc_scorer {
     size_t windows, traces;
     method method;
     sc_class_sums **sums;        /* BY_SUMS: of each window, by text */
+    double **spectra; /* BY_SUMS: of each window's model; neighbours with one model share it */
     double *evidence;            /* the other two */
     sc_projections *projections; /* BY_CORRELATION: not yet in the evidence */
 };
@@ -47,7 +48,25 @@ sc_scorer *sc_scorer_new(const sc_attack_layout *layout, size_t windows) {
     return scorer;
 }
 
+static void release_spectra(sc_scorer *scorer) {
+    for (size_t w = scorer->spectra ? scorer->windows : 0; w--;)
+        if (w == 0 || scorer->spectra[w] != scorer->spectra[w - 1])
+            free(scorer->spectra[w]);
+    free(scorer->spectra);
+    scorer->spectra = NULL;
+}
+
+static void make_spectra(sc_scorer *scorer) {
+    const sc_window_model *models = scorer->models;
+    scorer->spectra = SC_NEW(double *, scorer->windows);
+    for (size_t w = 0; w < scorer->windows; w++)
+        scorer->spectra[w] = w && models[w].model == models[w - 1].model
+                                 ? scorer->spectra[w - 1]
+                                 : sc_spectrum_new(models[w].model, sc_target_table(scorer->layout->target));
+}
+
 static void release_sums(sc_scorer *scorer) {
+    release_spectra(scorer);
     for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
         free(scorer->sums[w]);
     free(scorer->sums);
@@ -88,6 +107,9 @@ void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models) {
             scorer->sums[w] = sc_class_sums_new(text_values(scorer), scorer->layout->length, 0);
     }
     scorer->models = models;
+    release_spectra(scorer);
+    if (chosen == BY_SUMS && text_values(scorer) == SC_VALUES && scorer->layout->length <= SC_MOST_SPECTRUM_SAMPLES)
+        make_spectra(scorer);
 }
 
 /* Only the texts that occurred, since small groups of traces are cleared often. */
@@ -185,7 +207,7 @@ void sc_scorer_add(sc_scorer *scorer, sc_attack_rows rows) {
     scorer->traces += rows.count;
 }
 
-static void score_sums(const sc_scorer *scorer, size_t window, double *scores) {
+static void score_each_text(const sc_scorer *scorer, size_t window, double *scores) {
     enum { TEXTS = 32 }; /* at a time */
     const sc_class_sums *sums = scorer->sums[window];
     const uint8_t *table = sc_target_table(scorer->layout->target);
@@ -207,6 +229,20 @@ static void score_sums(const sc_scorer *scorer, size_t window, double *scores) {
             for (size_t k = 0; k < SC_VALUES; k++)
                 scores[k] += by_value[i * SC_VALUES + table[texts[i] ^ k]];
     }
+}
+
+/* Guesses tie only where few texts occur, and scoring those one by one keeps the ties exact. */
+static void score_sums(const sc_scorer *scorer, size_t window, double *scores) {
+    enum { FEW_TEXTS = 24 };
+    const sc_class_sums *sums = scorer->sums[window];
+    size_t texts = 0;
+    for (size_t text = 0; text < sums->classes; text++)
+        texts += sums->counts[text] > 0;
+    if (scorer->spectra && texts > FEW_TEXTS)
+        sc_spectrum_scores(scorer->spectra[window], scorer->models[window].model,
+                           sc_target_table(scorer->layout->target), sums, scores);
+    else
+        score_each_text(scorer, window, scores);
 }
 
 typedef struct {

@@ -1,22 +1,21 @@
 #include "attack/span.h"
 
+#include "attack/spectrum.h"
 #include "base/memory.h"
 
 #include <cblas.h>
 #include <math.h>
 
-enum { MOST_SAMPLES = 1024, MOST_FEATURES = SC_MOST_FEATURE_GROUPS * SC_FEATURES };
+enum { MOST_FEATURES = SC_MOST_FEATURE_GROUPS * SC_FEATURES };
 
 /* The row of a window of zeros, then the change that each sample makes; each with mean 0 and length 1 or 0.
  */
 static double *spanning_rows(const sc_model *model) {
     size_t count = model->length + 1;
-    SC_SCOPED double *sums = SC_NEW(double, count * model->length), *counts = SC_NEW(double, count);
-    double *rows = SC_NEW(double, count *SC_VALUES);
-    counts[0] = 1;
-    for (size_t s = 0; s < model->length; s++)
-        sums[(s + 1) * model->length + s] = 1;
-    sc_model_score_sums(model, count, counts, sums, NULL, rows);
+    SC_SCOPED double *zeros = SC_NEW(double, model->length);
+    double *rows = SC_NEW(double, (count * SC_VALUES));
+    sc_model_score_sums(model, 1, &(double){1}, zeros, NULL, rows);
+    sc_sample_weights(model, rows + SC_VALUES);
     for (double *row = rows; row < rows + count * SC_VALUES; row += SC_VALUES) {
         double mean = 0, before = cblas_dnrm2(SC_VALUES, row, 1);
         for (size_t v = 0; v < SC_VALUES; v++)
@@ -49,7 +48,7 @@ static bool take_direction(double *rows, size_t count, double *direction) {
 }
 
 sc_span *sc_span_new(const sc_model *model, const uint8_t *table) {
-    if (!model || !model->linear || model->length > MOST_SAMPLES)
+    if (!model || !model->linear || model->length > SC_MOST_SPECTRUM_SAMPLES)
         return NULL;
     SC_SCOPED double *rows = spanning_rows(model);
     double direction[SC_VALUES];

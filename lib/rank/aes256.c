@@ -139,7 +139,7 @@ static bool estimate(estimator *self, const sc_rank_settings *settings, bool joi
             if (!sc_pool_grow(self->pools[c], lefts, sc_seed(settings->seed, c), err))
                 return false;
         }
-        self->points = SC_MAX(SC_MIN(5 * effort, 1024), 2 * effort);
+        self->points = SC_MAX(SC_MIN(8 * effort, 1024), 2 * effort);
         self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
         sc_parallel_for(SC_POOL_GROUPS, count_group, self);
         summarise(self, result);
@@ -147,7 +147,7 @@ static bool estimate(estimator *self, const sc_rank_settings *settings, bool joi
         result->converged = width <= settings->bits;
         if (result->converged || effort == most)
             break;
-        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(1.05 * too_wide * too_wide, 8))));
+        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(1.05 * too_wide * too_wide, 4))));
     }
     if (result->log2_low > log2(0.999 * all_keys))
         result->flag = SC_KEY_BELOW_MEDIAN;

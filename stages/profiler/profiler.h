@@ -66,6 +66,9 @@ typedef struct {
 /* Publishes the record. With the last, also reports and saves the model in the run folder. */
 bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted, sc_error *err);
 
+/* For traces of one key: whether their windows depend on the text while CPA does not find that key. */
+bool sc_profiling_doubts_key(const sc_profiling *profiling, size_t traces, bool *doubtful, sc_error *err);
+
 /* Reports what the last record says, with the notes that it calls for. */
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record);
 

@@ -88,7 +88,11 @@ static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile recor
     sc_stage_file(stage, "model.profile", sc_profile_encode(&record));
 }
 
-static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows) {
+static bool has_one_key(const sc_census *census) {
+    return census->key_checksum && !census->keys_vary;
+}
+
+static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows, bool doubts_own_key) {
     const sc_census *census = fitted->census;
     sc_target target = sc_stage_target(profiling->stage);
     Sc__Profile record = SC__PROFILE__INIT;
@@ -99,7 +103,8 @@ static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__
     record.length = profiling->windows.length;
     record.n_windows = profiling->windows.count;
     record.windows = windows;
-    record.fixed_key = census->key_checksum && !census->keys_vary;
+    record.fixed_key = has_one_key(census);
+    record.doubts_own_key = doubts_own_key;
     record.n_marks = fitted->last ? census->mark_count : SC_MIN(census->mark_count, EARLY_MARKS);
     SC_SCOPED uint64_t *marks = record.marks = sc_copy(census->marks, record.n_marks * sizeof(uint64_t));
     sc_profile_sort_marks(marks, record.n_marks);
@@ -138,6 +143,10 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
     size_t surveyed = SC_MIN(fitted->census->traces, fitted->last ? LAST_SURVEYED_TRACES : SURVEYED_TRACES);
     if (!survey(profiling, surveyed, windows, err))
         return false;
-    publish(profiling, fitted, list);
+    bool doubtful = false;
+    if (fitted->last && has_one_key(fitted->census) &&
+        !sc_profiling_doubts_key(profiling, fitted->census->traces, &doubtful, err))
+        return false;
+    publish(profiling, fitted, list, doubtful);
     return true;
 }

@@ -165,3 +165,17 @@ def test_the_key_load_example_recovers_all_256_bytes(tmp_path):
     done = run(tmp_path, pipeline.pop("stages"), **pipeline)
     assert attack_of(done)["best_key"] == key and done.final()["log2_rank"] == 0
     assert max(point["log2_rank"] for point in attack_of(done, "rank")["curve"]) > 1000
+
+
+@pytest.mark.parametrize("leak", ["plaintext", "sbox"])
+def test_the_profiling_key_counts_as_found_only_if_cpa_agrees(tmp_path, leak):
+    source = np.random.default_rng(7)
+    plaintexts = source.integers(0, 256, (3200, 16), np.uint8)
+    values = plaintexts if leak == "plaintext" else SBOX[plaintexts ^ key_bytes()]
+    traces = (WEIGHT[values] + source.normal(0, 1, values.shape)).astype(np.float32)
+    file = ingest(tmp_path, "all", traces, plaintexts=plaintexts, key=KEY)
+    sources = {**file, "range": [0, 3000]}, {**file, "range": [3000, 3200]}
+    stages = evaluation(*sources, {"start": 0, "stride": 1, "length": 1}, pool={"pooling": False})
+    done = run(tmp_path, stages)
+    assert done.final()["log2_rank"] == 0
+    assert done.final().get("unconfirmed", False) == (leak == "plaintext") == (done.result["lowest"] is None)

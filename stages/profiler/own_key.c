@@ -1,0 +1,71 @@
+/* Whether a model that was profiled under one key may have learnt only the plaintext. */
+#include "attack/own_key.h"
+
+#include "base/memory.h"
+#include "cipher/aes.h"
+#include "stages/profiler/profiler.h"
+
+enum { FIRST_TRACES = 1024, MOST_TRACES = 65536, MOST_SAMPLES = 4096, TELLING_WINDOWS = 3 };
+
+static bool add_traces(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums, sc_error *err) {
+    size_t count = profiling->windows.count;
+    sc_reader *reader = sc_reader_new(
+        profiling->stage, &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = positions});
+    bool ok = true;
+    while (ok && !sc_reader_done(reader)) {
+        const sc_batch *batch = sc_reader_next(reader, err);
+        ok = batch;
+        SC_SCOPED uint8_t *values = ok ? SC_NEW(uint8_t, batch->samples.rows *count) : NULL;
+        if (ok)
+            sc_profiling_values(profiling, batch, values);
+        for (size_t w = 0; ok && w < count; w++)
+            if (sums[w])
+                sc_class_sums_add(sums[w], sc_batch_window(batch, w),
+                                  (sc_row_classes){values + w, count, batch->rejected});
+    }
+    sc_reader_free(reader);
+    return ok;
+}
+
+typedef enum { NO_LEAKAGE, CONFIRMED, DOUBTFUL } verdict;
+
+/* CPA picks the key in one window out of 256 by chance. A masked device's means do not differ, so it
+ * gives no cause for doubt. */
+static verdict judge(const sc_profiling *profiling, sc_class_sums *const *sums) {
+    const uint8_t *table = sc_target_table(sc_stage_target(profiling->stage));
+    size_t leading = 0, leaking = 0, both = 0;
+    for (size_t w = 0; w < profiling->windows.count; w++) {
+        if (!sums[w])
+            continue;
+        bool leads = sc_own_key_leads(sums[w], table), leaks = sc_means_differ(sums[w], 1e-4);
+        if ((leading += leads) == TELLING_WINDOWS)
+            return CONFIRMED;
+        leaking += leaks;
+        both += leads && leaks;
+    }
+    return !leaking ? NO_LEAKAGE : 2 * both > leaking ? CONFIRMED : DOUBTFUL;
+}
+
+bool sc_profiling_doubts_key(const sc_profiling *profiling, size_t traces, bool *doubtful, sc_error *err) {
+    const sc_windows *windows = &profiling->windows;
+    sc_target target = sc_stage_target(profiling->stage);
+    *doubtful = false;
+    if (target.cipher == SC_KEY_LOAD || target.intermediate == SC_LAST_ROUND_DISTANCE ||
+        windows->length > MOST_SAMPLES || sc_profiling_uses_labels(profiling, profiling->streams[0]))
+        return true;
+    SC_SCOPED sc_class_sums **sums = SC_NEW(sc_class_sums *, windows->count);
+    for (size_t w = 0; w < windows->count; w++)
+        if (windows->sboxes[w] < SC_AES_BLOCK)
+            sums[w] = sc_class_sums_new(SC_VALUES, windows->length, SC_KEEP_SQUARES);
+    bool ok = true;
+    verdict found = NO_LEAKAGE;
+    for (sc_range next = {0, FIRST_TRACES}; ok && found != CONFIRMED && next.first < SC_MIN(traces, MOST_TRACES);
+         next = (sc_range){next.end, 8 * next.end}) {
+        ok = add_traces(profiling, next, sums, err);
+        found = judge(profiling, sums);
+    }
+    for (size_t w = 0; w < windows->count; w++)
+        free(sums[w]);
+    *doubtful = found == DOUBTFUL;
+    return ok;
+}
