@@ -7,7 +7,7 @@
  *       "charts": [{"title": TEXT, "x": AXIS NAME, "y": AXIS NAME, "log_x": BOOL, "log_y": BOOL,
  *                   "series": [{"label": TEXT, "x": [], "y": [], "low": [], "high": [], "dashed": BOOL}]}]}]}
  *
- * Any member may be left out. */
+ * "sources" may hold the entries of a run's sources by name, for their files. Any member may be left out. */
 #ifndef SC_PAGE_PAGE_H
 #define SC_PAGE_PAGE_H
 

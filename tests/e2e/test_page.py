@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -13,7 +14,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from browser import Browser
+from live_support import CLONE, VICTIM
 from selenium.webdriver import ActionChains
+from sidestream import Client
 from support import BINARY, KEY, SBOX, WEIGHT, evaluation, ingest, key_bytes, run, sidestream, write_pipeline
 
 WINDOWS = {"start": 110, "stride": 96, "length": 50}
@@ -81,6 +84,9 @@ def broken(tmp_path_factory):
         align={"type": "aligner", "inputs": ["clone", "victim"], "steps": steps},
         pool={"inputs": ["align"]},
         leaks={"type": "leakage", "inputs": ["align"], "tests": ["snr"]},
+        tvla={"type": "simulator", "traces": 500, "fixed_versus_random": True},
+        test={"type": "leakage", "inputs": ["tvla"], "tests": ["ttest"]},
+        network={"type": "profiler", "inputs": ["pool"], "model": "mlp", "mlp": {"epochs": 3}},
     )
     return run(tmp_path_factory.mktemp("page"), stages, seed=2**60 + 1)
 
@@ -95,6 +101,7 @@ def test_a_run_leaves_a_report_with_the_verdict_the_plots_and_its_settings(brows
         ".words"
     )
     plots = ["attack_traces", "spread", "entropy", "leaks/snr.npy", "align/clone.after.npy", "align/shift"]
+    plots += ["test/ttest.npy", "network/training"]
     assert [card for card in plots if browser.ink(card) < 200] == []
     assert {"graph", "ledger", "models", "pipeline"} <= set(cards)
     assert str(2**60 + 1) in browser.text("[data-card=settings]")
@@ -165,6 +172,14 @@ def test_one_byte_does_not_hide_an_attack_on_the_whole_key(browser, tmp_path):
     assert done.final(ranker="partial")["log2_rank"] < done.final()["log2_rank"] < 64
     open_report(browser, done.folder)
     assert browser.text(".headline") == "The key is within reach of a search"
+
+
+def test_aes256_is_judged_by_its_lower_rank_and_says_what_the_groups_cover(browser, tmp_path):
+    done = run(tmp_path, simulated(10, {"key": 2 * KEY}, rank={"callback": "attack"}), cipher="aes256")
+    open_report(browser, done.folder)
+    lowest = min(done.final()["log2_rank"], done.final()["joint"]["log2_rank"])
+    assert float(browser.text(".figure sup")) == pytest.approx(lowest, abs=0.051)
+    assert "the rank of the first 128 bits" in browser.text(".words")
 
 
 @pytest.mark.parametrize("status", ["running", "interrupted", "failed"])
@@ -266,8 +281,26 @@ def test_the_dashboard_follows_a_run_to_its_end(browser, tmp_path):
         assert process.wait(30) == 0
     assert browser.text(".headline") == "The key was recovered"
     assert "200K traces" in browser.text(".graph")
-    assert browser.plotted("attack_traces")
+    assert browser.ink("attack_traces") > 200
     assert all(url.startswith(link.split("?")[0]) for url in browser.requests())
+
+
+def test_the_rank_of_a_live_capture_is_drawn_as_traces_arrive(browser, tmp_path):
+    with tempfile.TemporaryDirectory() as sockets:
+        victim = {"type": "ingest", "listen": f"{sockets}/victim", "key": KEY}
+        stages = evaluation(CLONE.files(tmp_path, "clone"), victim, {"start": 0, "stride": 3, "length": 3})
+        command = ["run", write_pipeline(tmp_path, stages), "--out", tmp_path / "out", "--serve"]
+        with serving(*command) as (link, _):
+            browser.open(link)
+            with Client(victim["listen"]) as client:
+                for end in [4, 8]:
+                    client.push(VICTIM.traces[end - 4 : end], VICTIM.plaintexts[end - 4 : end])
+                    client.flush()
+                    browser.wait(lambda end=end: f"and {end} attack traces" in browser.text(".words"))
+                assert {4, 8} <= {round(10 ** row[0]) for row in browser.plotted("attack_traces")}
+                assert "backlog" in browser.text(".graph")
+                assert browser.console() == []
+                browser.open("about:blank")
 
 
 def test_an_open_page_takes_new_data_and_keeps_its_zoom(browser, tmp_path):

@@ -6,7 +6,9 @@
 
 const PALETTE = ["#2563c9", "#d9622b", "#1d9470", "#8b4fc9", "#c2342c", "#0f93b3", "#a8860b", "#c94f95"];
 const colourOf = (index, count) =>
-  count <= PALETTE.length ? PALETTE[index] : `hsl(${(215 + (index % 16) * 157.5) % 360} 62% ${index % 2 ? 50 : 41}%)`;
+  count <= PALETTE.length
+    ? PALETTE[index]
+    : `hsl(${(215 + (index % 16) * 157.5) % 360} 62% ${index % 2 ? 50 : 41}%)`;
 const shadeOf = (index) => `hsl(${190 + 5 * (index % 8)} 70% ${64 - 2.5 * (index % 8)}% / 0.7)`;
 
 function decodeNumbers(hex) {
@@ -18,8 +20,19 @@ function decodeNumbers(hex) {
 
 // The encoding is described in state.h.
 function decodeCurve({ rows, samples, step, low, high, codes, owners }) {
-  const values = new Float32Array(decodeNumbers(codes)).map((code) => (code === 65535 ? NaN : low + (code * (high - low)) / 65534));
-  return { rows, samples, step, low, high, values, length: values.length / rows, owners: owners && decodeNumbers(owners) };
+  const values = new Float32Array(decodeNumbers(codes)).map((code) =>
+    code === 65535 ? NaN : low + (code * (high - low)) / 65534,
+  );
+  return {
+    rows,
+    samples,
+    step,
+    low,
+    high,
+    values,
+    length: values.length / rows,
+    owners: owners && decodeNumbers(owners),
+  };
 }
 
 // The samples in view, as the lowest and highest under each pixel: a plot of any length costs the same.
@@ -32,7 +45,8 @@ function curveRows(curve, origin, [from, to], pixels) {
     const stop = Math.min(at + stride, end);
     const [early, late] = [at, stop - 1].map((i) => [origin + i * curve.step]);
     for (let offset = 0; offset < curve.values.length; offset += curve.length) {
-      let low = offset + at, high = low;
+      let low = offset + at,
+        high = low;
       for (let i = low + 1; i < offset + stop; i++) {
         if (!(curve.values[i] >= curve.values[low]) && known(curve.values[i])) low = i;
         if (curve.values[i] > curve.values[high] || !known(curve.values[high])) high = i;
@@ -63,7 +77,8 @@ function seriesRows({ series, logX }) {
   return [...rows.values()].sort((a, b) => a[0] - b[0]);
 }
 
-const roundStep = (rough) => [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+const roundStep = (rough) =>
+  [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
 
 function multiples(step, low, high) {
   const first = Math.ceil(low / step);
@@ -73,12 +88,18 @@ function multiples(step, low, high) {
 // A given `step` is used unless the view is too narrow for it.
 function ticker(logarithmic, spacing, least, format, step) {
   return (low, high, pixels) => {
-    const count = Math.max(2, pixels / spacing), decades = Math.log10(high / low);
+    const count = Math.max(2, pixels / spacing),
+      decades = Math.log10(high / low);
     let ticks = [];
     if (logarithmic && low > 0 && decades > 0.7)
       for (let e = Math.floor(Math.log10(low)); e <= Math.log10(high); e++)
         ticks.push(...(decades * 3 <= count * 1.9 ? [1, 2, 5] : [1]).map((m) => m * 10 ** e));
-    else ticks = multiples(high - low > 2 * step ? step : roundStep(Math.max((high - low) / count, least)), low, high);
+    else
+      ticks = multiples(
+        high - low > 2 * step ? step : roundStep(Math.max((high - low) / count, least)),
+        low,
+        high,
+      );
     return ticks.filter((v) => v >= low && v <= high).map((v) => ({ v, label: format(v) }));
   };
 }
@@ -104,21 +125,33 @@ class Chart {
     this.signature = signature;
     this.shown = plot;
     const { curve } = plot;
-    const series = plot.series ?? Array.from({ length: curve.rows }, (_, row) => ({ label: plot.rowLabel?.(row), colour: plot.rowLabel ? undefined : shadeOf(row), thin: true }));
+    const series =
+      plot.series ??
+      Array.from({ length: curve.rows }, (_, row) => ({
+        label: plot.rowLabel?.(row),
+        colour: plot.rowLabel ? undefined : shadeOf(row),
+        thin: true,
+      }));
     this.series = series.map((one, i) => ({ ...one, colour: one.colour ?? colourOf(i, series.length) }));
     this.xName.textContent = plot.x ?? "";
     this.yName.textContent = plot.y ?? "";
     const listed = this.series.filter((one) => one.label && !one.unlisted);
-    const chip = ({ label, colour, dashed }) => html("span", html(dashed ? "i.dashed" : "i", { style: `color: ${colour}` }), label);
+    const chip = ({ label, colour, dashed }) =>
+      html("span", html(dashed ? "i.dashed" : "i", { style: `color: ${colour}` }), label);
     this.legend.replaceChildren(...(series.length > 1 && listed.length <= 32 ? listed.map(chip) : []));
     if (this.graph) this.graph.updateOptions({ ...this.options(), file: this.rows() });
-    else (this.graph = new Dygraph(this.plot, this.rows(), this.options())).updateOptions({ dateWindow: plot.zoom ?? null });
+    else
+      (this.graph = new Dygraph(this.plot, this.rows(), this.options())).updateOptions({
+        dateWindow: plot.zoom ?? null,
+      });
   }
 
   rows() {
     const { curve, origin = 0 } = this.shown;
     this.view = this.graph?.isZoomed("x") ? this.graph.xAxisRange() : [-Infinity, Infinity];
-    return curve ? curveRows(curve, origin, this.view, Math.max(this.plot.clientWidth, 500)) : seriesRows(this.shown);
+    return curve
+      ? curveRows(curve, origin, this.view, Math.max(this.plot.clientWidth, 500))
+      : seriesRows(this.shown);
   }
 
   options() {
@@ -131,7 +164,12 @@ class Chart {
     });
     const wholeX = curve || series.every(({ x }) => x.every(Number.isInteger));
     const xTicker = ticker(logX, 80, wholeX ? 1 : 1e-12, logX ? brief : figure);
-    const axis = { axisLineColor: "#c5ccd8", gridLineColor: "#e6e9ef", gridLineWidth: 1, axisLabelFontSize: 11 };
+    const axis = {
+      axisLineColor: "#c5ccd8",
+      gridLineColor: "#e6e9ef",
+      gridLineWidth: 1,
+      axisLabelFontSize: 11,
+    };
     return {
       labels: ["x", ...this.series.map((_, i) => `s${i}`)],
       series: Object.fromEntries(this.series.map((one, i) => [`s${i}`, style(one)])),
@@ -147,8 +185,19 @@ class Chart {
       rightGap: 18,
       panEdgeFraction: 1e-6,
       axes: {
-        x: { ...axis, drawGrid: !curve, axisLabelWidth: curve ? 60 : 44, ticker: logX ? onLogarithms(xTicker) : xTicker },
-        y: { ...axis, logscale: Boolean(logY), valueRange: range ?? null, axisLabelWidth: 42, ticker: ticker(logY, 34, 1e-12, brief, yStep) },
+        x: {
+          ...axis,
+          drawGrid: !curve,
+          axisLabelWidth: curve ? 60 : 44,
+          ticker: logX ? onLogarithms(xTicker) : xTicker,
+        },
+        y: {
+          ...axis,
+          logscale: Boolean(logY),
+          valueRange: range ?? null,
+          axisLabelWidth: 42,
+          ticker: ticker(logY, 34, 1e-12, brief, yStep),
+        },
       },
       underlayCallback: (context, area, graph) => this.drawMarks(context, area, graph),
       drawCallback: (graph, first) => first || this.followZoom(graph),
@@ -169,7 +218,9 @@ class Chart {
     const nearest = points.filter((point) => known(point.yval)).sort((a, b) => distance(a) - distance(b))[0];
     if (!nearest) return;
     const { curve, origin = 0, rowLabel, logX } = this.shown;
-    const label = curve?.owners ? rowLabel(curve.owners[Math.round((x - origin) / curve.step)]) : this.series[nearest.name.slice(1)].label;
+    const label = curve?.owners
+      ? rowLabel(curve.owners[Math.round((x - origin) / curve.step)])
+      : this.series[nearest.name.slice(1)].label;
     this.readout.textContent = `${label ? `${label}: ` : ""}${figure(nearest.yval)} at ${figure(logX ? 10 ** x : x)}`;
   }
 
@@ -179,11 +230,13 @@ class Chart {
     context.textAlign = "center";
     let free = -Infinity; // labels are left out where they would collide
     for (const { from, to, label } of this.shown.bands ?? []) {
-      const left = graph.toDomXCoord(from), width = Math.max(1, graph.toDomXCoord(to) - left);
+      const left = graph.toDomXCoord(from),
+        width = Math.max(1, graph.toDomXCoord(to) - left);
       context.fillStyle = "#2563c914";
       context.fillRect(left, area.y, width, area.h);
       context.fillStyle = "#566274";
-      const middle = left + width / 2, half = context.measureText(label).width / 2;
+      const middle = left + width / 2,
+        half = context.measureText(label).width / 2;
       if (width < 4 || middle - half < free) continue;
       context.fillText(label, middle, area.y + 10);
       free = middle + half + 3;

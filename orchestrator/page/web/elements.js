@@ -34,18 +34,43 @@ function figure(value) {
 }
 
 const brief = (value) =>
-  Math.abs(value) < 10000 ? figure(value) : value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+  Math.abs(value) < 10000
+    ? figure(value)
+    : value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 // A column is aligned to the right if all that it holds looks like a number.
 function table(columns, rows) {
-  const shown = rows.map((row) => row.map((cell) => (typeof cell === "number" ? figure(cell) : (cell ?? "–"))));
-  const numeric = columns.map((_, i) => i > 0 && shown.some((row) => row[i]) && shown.every((row) => row[i] === "" || /^[-–≥\d][-–≥\d.,×% ]*(to [\d.]+)?$/.test(row[i])));
-  const line = (tag, cells) => html("tr", cells.map((cell, i) => html(numeric[i] ? `${tag}.number` : tag, cell === false ? "no" : cell === true ? "yes" : cell)));
-  return html("table", html("thead", line("th", columns)), html("tbody", shown.map((row) => line("td", row))));
+  const shown = rows.map((row) =>
+    row.map((cell) => (typeof cell === "number" ? figure(cell) : (cell ?? "–"))),
+  );
+  const numeric = columns.map(
+    (_, i) =>
+      i > 0 &&
+      shown.some((row) => row[i]) &&
+      shown.every((row) => row[i] === "" || /^[-–≥\d][-–≥±\d.,×% ]*(to [\d.]+)?$/.test(row[i])),
+  );
+  const line = (tag, cells) =>
+    html(
+      "tr",
+      cells.map((cell, i) =>
+        html(numeric[i] ? `${tag}.number` : tag, cell === false ? "no" : cell === true ? "yes" : cell),
+      ),
+    );
+  return html(
+    "table",
+    html("thead", line("th", columns)),
+    html(
+      "tbody",
+      shown.map((row) => line("td", row)),
+    ),
+  );
 }
 
 const facts = (pairs) =>
-  html("dl.facts", pairs.filter(Boolean).map(([name, value]) => html("div", html("dt", name), html("dd", value))));
+  html(
+    "dl.facts",
+    pairs.filter(Boolean).map(([name, value]) => html("div", html("dt", name), html("dd", value))),
+  );
 
 // One small tile for each S-box; `strength` from 0 to 1 sets how dark it is.
 function cells(tiles, rgb) {

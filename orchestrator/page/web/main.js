@@ -3,7 +3,7 @@
 const POLL_MILLISECONDS = 700;
 
 const stagesOfType = (run, type) => entries(run.stages).filter(([, stage]) => stage.type === type);
-const sourcesOf = (run) => entries(run.stages).filter(([, stage]) => stage.role);
+const sourcesOf = (run) => entries(run.result.sources ?? run.stages).filter(([, stage]) => stage.role);
 
 function sectionsOf(run) {
   const graph = ["Pipeline", graphCards(run)];
@@ -35,7 +35,15 @@ function setContent(node, content) {
 }
 
 function cardNode(id, card, drawings) {
-  const node = keep(id, () => html(card.wide ? "article.card.wide" : "article.card", { "data-card": card.id }, html("h3"), html("p.caption"), html("div.body")));
+  const node = keep(id, () =>
+    html(
+      card.wide ? "article.card.wide" : "article.card",
+      { "data-card": card.id },
+      html("h3"),
+      html("p.caption"),
+      html("div.body"),
+    ),
+  );
   [card.title, card.caption, card.body].forEach((content, i) => setContent(node.children[i], content));
   if (card.plot && (card.plot.curve || seriesRows(card.plot).length)) {
     node.chart ??= new Chart();
@@ -67,21 +75,35 @@ function draw(run) {
 }
 
 function showStatus(status) {
-  Object.assign(document.getElementById("status"), { className: status, textContent: sentence(status).slice(0, -1) });
+  Object.assign(document.getElementById("status"), {
+    className: status,
+    textContent: sentence(status).slice(0, -1),
+  });
 }
 
 let curves = {};
 function accept({ state, curves: changed }) {
-  if (changed) curves = Object.fromEntries(entries(changed).map(([path, curve]) => [path, decodeCurve(curve)]));
+  if (changed)
+    curves = Object.fromEntries(entries(changed).map(([path, curve]) => [path, decodeCurve(curve)]));
   const result = state.result ?? { status: "starting" };
-  draw({ ...state, result, curves, stages: result.stages ?? {}, status: result.status ?? "complete", progress: state.progress?.stages ?? {}, dashboard: "live" in state });
+  draw({
+    ...state,
+    result,
+    curves,
+    stages: result.stages ?? {},
+    status: result.status ?? "complete",
+    progress: state.progress?.stages ?? {},
+    dashboard: "live" in state,
+  });
 }
 
 async function follow(data) {
   const token = new URLSearchParams(location.search).get("token");
   while (data.state.live) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    const response = await fetch(`data?${new URLSearchParams({ token, stamp: data.stamp })}`).catch(() => null);
+    const response = await fetch(`data?${new URLSearchParams({ token, stamp: data.stamp })}`).catch(
+      () => null,
+    );
     const next = response?.ok && (await response.json().catch(() => null));
     if (next) accept((data = next));
     else showStatus("disconnected");
