@@ -10,7 +10,7 @@ from bench.peers.scalib_leakage import FLOAT_STEP
 
 
 MODEL = np.unpackbits(SBOX[:, None], axis=1).sum(1)
-SHAPES = [(1_000_000, 51), (40_000, 3_000), (2_000, 50_000)]  # traces x samples
+SHAPES = [(1_000_000, 51), (40_000, 3_000), (3_000, 30_000)]  # traces x samples
 # SCALib's t leaves out Bessel's correction, and its CPA takes the model's spread over all 256 values.
 TOLERANCES = {"snr": 1e-4, "ttest": 2e-3, "cpa": 0.08}
 

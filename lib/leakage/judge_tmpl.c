@@ -76,22 +76,26 @@ static void filter(sc_line *lines, const float *spectrum, bool add, sc_line *pro
 }
 
 static void correlations(sc_line *lines, const float *by_guess, const sc_line *by_lane, const float *best,
-                         sc_line *largest, sc_line *excess) {
+                         sc_line *largest, sc_excess *excess) {
     sc_vf32 x[16];
     transform_high_nibble(lines);
     EACH_VECTOR (lane) {
-        sc_vf32 scale = VECTOR(*by_lane, lane), most = {0}, over = {0};
+        sc_vf32 scale = VECTOR(*by_lane, lane), most = {0}, any = {0};
         for (size_t high = 0; high < 256; high += 16) {
+            sc_vf32 top = {0}, over = {0};
             transform_16(lines + high, 1, lane, x);
             UNROLLED for (size_t i = 0; i < 16; i++) {
                 sc_vf32 r = (sc_vf32)((sc_vu32)x[i] & 0x7fffffffu) * by_guess[high + i] * scale;
                 VECTOR(lines[high + i], lane) = r;
-                most = sc_vmax(most, r);
+                top = sc_vmax(top, r);
                 over = sc_vmax(over, r - best[high + i]);
             }
+            most = sc_vmax(most, top);
+            any = sc_vmax(any, over);
+            VECTOR(excess->of_nibble[high / 16], lane) = over;
         }
         VECTOR(*largest, lane) = most;
-        VECTOR(*excess, lane) = over;
+        VECTOR(excess->of_all, lane) = any;
     }
 }
 

@@ -52,6 +52,11 @@ typedef struct {
 
 SC_DECLARE_KERNELS(sc_gather);
 
+/* Of all guesses, and of those with each high nibble. */
+typedef struct {
+    sc_line of_all, of_nibble[16];
+} sc_excess;
+
 typedef struct {
     /* The sum over 256 classes of each line, or its square, times a weight. */
     void (*weigh)(const sc_line *centred, const float *weights, bool squared, sc_line *sum);
@@ -63,7 +68,7 @@ typedef struct {
     /* Transforms back, and turns line g into |line| x by_guess[g] x by_lane. Gives each lane's largest
      * value, and the most by which any of its values exceeds best[g]. */
     void (*correlations)(sc_line *lines, const float *by_guess, const sc_line *by_lane, const float *best,
-                         sc_line *largest, sc_line *excess);
+                         sc_line *largest, sc_excess *excess);
 } sc_judge_kernels;
 
 SC_DECLARE_KERNELS(sc_judge);

@@ -17,6 +17,7 @@ enum {
     SUMS_BYTES = 128 << 20, /* of one pass, as floats */
     LIVE_BLOCK = 256,
     FIRST_RUNG = 5, /* correlations over fewer traces say nothing */
+    LONG_TRACE = 2048,
     MOST_STOPS = 32,
 };
 
@@ -229,17 +230,27 @@ static void visit_texts(void *context, size_t stop, const sc_tile *tile) {
         visit_values(context, stop, tile);
 }
 
+/* A rung costs as much as some thousand traces, so long traces take only 1, 2 and 5 of each decade. */
+static size_t next_rung(const sc_survey *survey, size_t position) {
+    size_t rung = SC_MAX(position, (size_t)FIRST_RUNG - 1), digits;
+    do {
+        for (digits = rung = sc_attack_rung(rung); digits % 10 == 0;)
+            digits /= 10;
+    } while (survey->plan.samples > LONG_TRACE && 10 % digits);
+    return rung;
+}
+
 /* Lists the rows that are not rejected, with a stop at each rung and one at the end for the curves. */
 static void pick_rows(chunk *part) {
     size_t position = part->survey->at.position, count = 0, stops = 0;
-    size_t rung = part->survey->cpa ? sc_attack_rung(SC_MAX(position, (size_t)FIRST_RUNG - 1)) : SIZE_MAX;
+    size_t rung = part->survey->cpa ? next_rung(part->survey, position) : SIZE_MAX;
     for (size_t row = 0; row < part->given->samples.rows; row++) {
         part->rows[count] = (uint32_t)row;
         count += !part->given->rejected[row];
         if (++position == rung) {
             part->positions[stops] = position;
             part->stops[stops++] = count;
-            rung = sc_attack_rung(rung);
+            rung = next_rung(part->survey, rung);
         }
     }
     part->rungs = stops;
