@@ -2,8 +2,8 @@
 # are not masked and are left out. The network finds the other 14 bytes; the first-order templates cannot.
 #     sidestream study pooling examples/pooling-masked.yaml
 stages:
-  clone: {type: simulator, role: profiling, preset: masked, traces: 40000}
-  victim: {type: simulator, role: attack, preset: masked, traces: 4000}
+  clone: {type: simulator, role: profiling, preset: masked, traces: 50000}
+  victim: {type: simulator, role: attack, preset: masked, traces: 2000}
   pool:
     type: pooler
     inputs: [clone, victim]
@@ -12,7 +12,7 @@ stages:
       starts: [2280, 1320, 2440, 1960, 1640, 1480, 840, 1800, 1000, 2120, 400, 548, 2612, 240]
       length: 40
 
-  network: {type: profiler, inputs: [pool], model: mlp, labels: hamming-weight, mlp: {epochs: 20}}
+  network: {type: profiler, inputs: [pool], model: mlp, mlp: {epochs: 20}}
   network-attack: {type: attacker, inputs: [pool, network]}
   network-rank: {type: ranker, inputs: [network-attack]}
 

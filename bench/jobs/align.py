@@ -1,4 +1,4 @@
-"""Alignment: the search alone against the faster of SciPy and scared, and the whole command against a script."""
+"""Alignment: the search against the faster of SciPy and scared, and the whole command against a script."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,6 +1,7 @@
 """Alignment by Pearson's correlation, in SciPy and in scared.
 
-As a script: TRACES OUT REFERENCE_FIRST REFERENCE_END SEARCH_FIRST SEARCH_END saves the aligned reference range.
+As a script, it saves the aligned reference range:
+TRACES OUT REFERENCE_FIRST REFERENCE_END SEARCH_FIRST SEARCH_END
 """
 
 import os

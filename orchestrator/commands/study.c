@@ -2,6 +2,7 @@
 #include "orchestrator/study/study.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "orchestrator/commands/command.h"
@@ -72,6 +73,11 @@ static bool conclude(const sc_study *studies, size_t count, bool json, sc_error 
     return true;
 }
 
+static void record_failure(const char *folder, const sc_error *err) {
+    json_auto_t *result = json_pack("{ss so}", "status", "failed", "error", sc_json_text(err->message));
+    sc_json_store(folder, "result.json", result, &(sc_error){0});
+}
+
 /* Returns how many profilers there are, or 0 if any cannot be studied. */
 static size_t find_branches(const sc_pipeline *pipeline, const sc_study_settings *settings, sc_study *studies,
                             sc_error *err) {
@@ -108,6 +114,8 @@ static bool run(const void *given, sc_words arguments, sc_error *err) {
     for (size_t i = 0; ok && i < count; i++)
         ok = sc_study_run(&studies[i], err);
     ok = ok && conclude(studies, count, flags->json, err);
+    if (!ok)
+        record_failure(settings.folder, err);
     for (size_t i = 0; i < count; i++)
         sc_study_clear(&studies[i]);
     sc_run_folder_close(&folder);

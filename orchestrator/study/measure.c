@@ -143,11 +143,22 @@ static bool read_curves(json_t *attacks, sc_entropy_curves *curves, sc_error *er
     return true;
 }
 
-static bool attack(const sc_study *study, sc_study_point *point, const char *folder, sc_error *err) {
+static json_t *sources_of(json_t *stages) {
+    const char *name;
+    json_t *sources = json_object(), *entry;
+    json_object_foreach (stages, name, entry)
+        if (json_object_get(entry, "role"))
+            json_object_set(sources, name, entry);
+    return sources;
+}
+
+static bool attack(sc_study *study, sc_study_point *point, const char *folder, sc_error *err) {
     const sc_node *ranker = study->branch.ranker;
     const sc_pipeline *pipeline = load_until(study, point, ranker, err);
     json_auto_t *result =
         pipeline ? sc_run(pipeline, &(sc_run_settings){.folder = folder, .quiet = true}, err) : NULL;
+    if (result && !study->sources)
+        study->sources = sources_of(json_object_get(result, "stages"));
     sc_entropy_curves_clear(&point->curves);
     return result &&
            read_curves(sc_json_at(result, "stages", ranker->name, "attacks", NULL), &point->curves, err);

@@ -27,7 +27,7 @@ static void judge(const sc_study *study, sc_study_point *point, size_t reference
     fprintf(stderr, "%s: step %d, %zu traces, %s: ", study->branch.profiler->name, point->step, point->traces,
             point->pooled ? "pooled" : "not pooled");
     if (isfinite(point->relative.value))
-        fprintf(stderr, "effort %.3g\n", sc_effort(&point->curves, study->level));
+        fprintf(stderr, "effort %.1f\n", sc_effort(&point->curves, study->level));
     else if (point->failure)
         fprintf(stderr, "no model (%s)\n", point->failure);
     else
@@ -100,4 +100,5 @@ void sc_study_clear(sc_study *study) {
     free(study->points);
     free(study->model);
     json_decref(study->windows);
+    json_decref(study->sources);
 }

@@ -196,13 +196,13 @@ static json_t *point_row(const sc_study *study, const sc_study_point *point) {
     SC_SCOPED char *label = label_of(study, point);
     sc_effort_ratio relative = point->relative;
     return json_pack("[i s s I o o s o]", point->step, label, point->pooled ? "yes" : "no",
-                     (json_int_t)point->traces, cell("%.3g", effort_of(study, point)),
+                     (json_int_t)point->traces, cell("%.1f", effort_of(study, point)),
                      isfinite(relative.error) ? json_sprintf("%.2f ± %.2f", relative.value, relative.error)
                                               : cell("%.2f", relative.value),
                      point->failure   ? "no model"
                      : point->matches ? "yes"
                                       : "no",
-                     cell("%.3g", point->seconds));
+                     cell("%.2f", point->seconds));
 }
 
 static json_t *detail_section(const sc_study *study) {
@@ -224,18 +224,19 @@ static json_t *detail_section(const sc_study *study) {
 }
 
 json_t *sc_study_result(const sc_study *studies, size_t count) {
-    json_t *profilers = json_object(), *findings = json_array();
+    json_t *profilers = json_object(), *findings = json_array(), *sources = json_object();
     json_t *sections = json_pack("[o]", summary_section(studies, count));
     for (const sc_study *study = studies; study < studies + count; study++) {
         json_object_set_new(profilers, study->branch.profiler->name, study_json(study));
+        json_object_update(sources, study->sources);
         json_array_append_new(findings, verdict(study));
         json_array_append_new(sections, detail_section(study));
     }
     double tolerance = studies->settings->tolerance;
-    return json_pack("{ss ss ss s{sf so so} so so}", "status", "complete", "version", SC_VERSION, "title",
+    return json_pack("{ss ss ss s{sf so so} so so so}", "status", "complete", "version", SC_VERSION, "title",
                      "S-box pooling study", "study", "tolerance", tolerance, "criterion",
-                     criterion(tolerance), "profilers", profilers, "findings", findings, "sections",
-                     sections);
+                     criterion(tolerance), "profilers", profilers, "findings", findings, "sections", sections,
+                     "sources", sources);
 }
 
 char *sc_study_curves(const sc_study *studies, size_t count) {

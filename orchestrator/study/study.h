@@ -45,6 +45,7 @@ typedef struct {
     const sc_study_settings *settings;
     sc_branch branch;
     json_t *windows; /* as the pooler settled them for all the traces */
+    json_t *sources; /* their entries in the baseline's result */
     char *model;
     size_t horizon; /* the attack traces at which all its curves end */
     sc_study_point *points;
@@ -57,7 +58,8 @@ typedef struct {
 
 enum { SC_STUDY_BASELINE, SC_STUDY_ALL_POOLED }; /* the first two points */
 
-/* Fills in what is measured of a point. The first call also sets the study's windows, model and horizon. */
+/* Fills in what is measured of a point. The first call also sets the study's windows, sources, model and
+ * horizon. */
 bool sc_study_measure(sc_study *study, sc_study_point *point, sc_error *err);
 
 bool sc_study_run(sc_study *study, sc_error *err);

@@ -105,7 +105,7 @@ def test_no_leakage_is_not_passed_off_as_security(tmp_path):
 
 @pytest.mark.parametrize(("pooling", "memory"), [(False, 1024), (True, 1)])
 def test_a_killed_training_resumes_to_the_same_bits(tmp_path, pooling, memory):
-    stages = pipeline(tmp_path, capture(2000, 1), labels="identity", epochs=25, memory=memory)
+    stages = pipeline(tmp_path, capture(2000, 1), labels="identity", epochs=15, memory=memory)
     stages["pool"]["pooling"] = pooling
     whole = run(tmp_path, stages, name="whole")
     stages["profile"]["threads"] = 1

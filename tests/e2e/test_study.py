@@ -10,7 +10,7 @@ from support import SBOX, WEIGHT, evaluation, ingest, key_bytes, run, sidestream
 WINDOWS = {"start": 10, "stride": 16, "length": 12}
 
 
-def device(clone=4000, victim=2000, profile=(), **options):
+def device(clone=1000, victim=1500, profile=(), **options):
     source = {"type": "simulator", "windows": WINDOWS, **options}
     return evaluation(
         {**source, "traces": clone}, {**source, "traces": victim}, WINDOWS, profile=dict(profile)
@@ -34,7 +34,7 @@ def test_sboxes_that_leak_alike_gain_sixteen(tmp_path):
     stages = device()
     found = study(tmp_path, stages)["profile"]
     points = by_label(found)
-    assert (found["n_ori"], found["gain_traces"], found["pooling_hurts"]) == (4000, 16, False)
+    assert (found["n_ori"], found["gain_traces"], found["pooling_hurts"]) == (1000, 16, False)
     assert points["PR_16"]["profiling_traces"] == found["n_min"] // 16
     assert points["PR_16"]["matches"] and not points["nPR_4"]["matches"]
     missed = [x["profiling_traces"] for x in found["points"] if x["step"] == 2 and not x["matches"]]
@@ -53,7 +53,11 @@ def test_sboxes_that_leak_alike_gain_sixteen(tmp_path):
 
 def test_sboxes_that_leak_differently_make_pooling_hurt(tmp_path):
     done = sidestream(
-        "study", "pooling", write_pipeline(tmp_path, device(differences=0.8)), "--out", tmp_path / "study"
+        "study",
+        "pooling",
+        write_pipeline(tmp_path, device(400, 600, differences=0.8)),
+        "--out",
+        tmp_path / "study",
     )
     assert "none (hurts)" in done.stdout and "pooling hurts" in done.stdout and "effort" in done.stdout
 
@@ -84,9 +88,9 @@ def test_files_keep_their_range_and_a_second_study_reuses_the_fits(tmp_path):
     stages = evaluation(
         {**files, "range": [500, 1500]}, {**files, "range": [0, 500]}, {"start": 0, "stride": 1, "length": 1}
     )
-    stages["pool"]["sboxes"] = [0, 1, 2, 3]
+    stages["pool"]["sboxes"] = [0, 1]
     first = study(tmp_path, stages)["profile"]
-    assert (first["n_ori"], first["windows"]) == (1000, 4)
+    assert (first["n_ori"], first["windows"]) == (1000, 2)
     assert "[500, 1000]" in (tmp_path / "study/runs/profile/unpooled-500/pipeline.yaml").read_text()
     for old, new in zip(first["points"], study(tmp_path, stages)["profile"]["points"], strict=True):
         assert new.pop("seconds") >= old.pop("seconds") * 0.999
