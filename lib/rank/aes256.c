@@ -147,7 +147,7 @@ static bool estimate(estimator *self, const sc_rank_settings *settings, bool joi
         result->converged = width <= settings->bits;
         if (result->converged || effort == most)
             break;
-        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(1.05 * too_wide * too_wide, 4))));
+        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(pow(too_wide, 1.5), 8))));
     }
     if (result->log2_low > log2(0.999 * all_keys))
         result->flag = SC_KEY_BELOW_MEDIAN;
