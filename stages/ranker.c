@@ -235,7 +235,8 @@ static bool take_record(sc_stage *stage, track *self, const sc_record *record, b
 
     SC_CLEANUP(ranking_free) ranking result = {0};
     if (!estimate(stage, self, record, &result, err) ||
- (record->last && !sc_ranker_doubt_own_key(stage, self->source, record->message, self->key.data, result.details, err)))
+        (record->last &&
+         !sc_ranker_doubt_own_key(stage, self->source, record->message, self->key.data, result.details, err)))
         return false;
     if (provisional) {
         json_object_set_new(result.details, "provisional", json_true());

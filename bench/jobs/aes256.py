@@ -19,7 +19,11 @@ def measure(bench: Bench, name: str, keys: peer.Bytes, noise: float) -> tuple[di
     windows = peer.WEIGHT[peer.sbox_outputs(plaintexts, keys)][..., None] * SHAPE
     windows = (windows + bench.random.normal(0, noise, windows.shape)).astype(np.float32)
     source: dict[str, Any] = {"type": "ingest"}
-    for option, array in {"path": windows.reshape(len(keys), -1), "plaintexts": plaintexts, "keys": keys}.items():
+    for option, array in {
+        "path": windows.reshape(len(keys), -1),
+        "plaintexts": plaintexts,
+        "keys": keys,
+    }.items():
         source[option] = bench.folder / f"{name}.{option}.npy"
         np.save(source[option], array)
     return source, windows.astype(float), plaintexts
@@ -37,7 +41,7 @@ def chain(clone: dict[str, Any], victim: dict[str, Any], windows: dict[str, int]
 
 
 def rank_rows(bench: Bench, traces: int, peer_samples: int) -> Iterator[Row]:
-    """NumPy would take up to an hour, so its time is scaled from a wider interval: error goes as 1 / sqrt(n)."""
+    """NumPy would take up to an hour, so its time is scaled from a wider interval, by the square."""
     noise = 0.6 * np.sqrt(traces)  # leaves a rank near 2^120
     key = bench.random.integers(0, 256, 32, np.uint8)
     keys = bench.random.integers(0, 256, (max(traces, 1000), 32), np.uint8)

@@ -33,7 +33,7 @@ NEXT_IN_COLUMN = np.arange(16) // 4 * 4 + (np.arange(16) + 1) % 4
 XOR = GUESSES[:, None] ^ GUESSES
 BYTES = np.arange(16)
 PREDICTED = WEIGHT[SBOX[XOR]]  # by input and guess
-PREDICTS = (PREDICTED == np.arange(9)[:, None, None]).reshape(-1, 256).astype(np.float32)
+PREDICTS = (np.arange(9)[:, None, None] == PREDICTED).reshape(-1, 256).astype(np.float32)
 
 
 def aes_round(state: Bytes) -> Bytes:
@@ -54,7 +54,9 @@ def weight_likelihoods(profiling: Floats, values: Bytes, attack: Floats) -> NDAr
     residuals = rows - means[classes]
     weights = np.linalg.solve(residuals.T @ residuals / (len(rows) - 9), means.T)
     likelihoods = attack @ weights - np.sum(means.T * weights, axis=0) / 2
-    return np.ascontiguousarray(likelihoods.swapaxes(0, 1) - likelihoods.mean(axis=2).T[..., None], np.float32)
+    return np.ascontiguousarray(
+        likelihoods.swapaxes(0, 1) - likelihoods.mean(axis=2).T[..., None], np.float32
+    )
 
 
 def template_attack(likelihoods: NDArray[np.float32], inputs: Bytes) -> Floats:

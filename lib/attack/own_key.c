@@ -38,6 +38,7 @@ bool sc_means_differ(const sc_class_sums *by_value, double chance) {
     for (size_t s = 0; s < by_value->samples; s++)
         greatest = fmax(greatest, snr[s]);
     return classes > 1 && rows > classes &&
-           sc_f_tail(greatest * (rows - classes) / (classes - 1), classes - 1, rows - classes) * by_value->samples <
+           sc_f_tail(greatest * (rows - classes) / (classes - 1), classes - 1, rows - classes) *
+                   by_value->samples <
                chance;
 }

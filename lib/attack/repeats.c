@@ -27,7 +27,7 @@ static void add_run(const sc_trace_runs *runs, size_t run, double *evidence) {
 
 static double rank_evidence(const sc_trace_runs *runs, const double *evidence, uint64_t seed,
                             double *subkey_ranks, sc_error *err) {
-    SC_SCOPED double *scores = SC_NEW_ALIGNED(double, runs->subkeys *SC_VALUES);
+    SC_SCOPED double *scores = SC_NEW_ALIGNED(double, (runs->subkeys * SC_VALUES));
     sc_evidence_scores(evidence, runs->correlation, runs->subkeys, scores);
     bool found = true;
     for (size_t j = 0; j < runs->subkeys; j++) {

@@ -27,7 +27,7 @@ typedef struct {
     float *rows;     /* traces x 256 likelihoods by input, each with 0 as its best */
     float *features; /* groups x traces x SC_FEATURES */
     double *projections;
-    sc_span *basis;
+    sc_span *span;
     double predictions[SC_VALUES]; /* by input */
 } sbox_traces;
 
@@ -52,10 +52,10 @@ static void fill_mixed(sc_round_two *round) {
         }
 }
 
-static sc_span *basis_of(const sc_round_two *round, const sc_model *model) {
+static sc_span *span_of(const sc_round_two *round, const sc_model *model) {
     for (const sbox_traces *other = round->sboxes; other < round->sboxes + SC_AES_BLOCK; other++)
-        if (other->basis && round->models[other->window].model == model)
-            return sc_copy(other->basis, sizeof *other->basis);
+        if (other->span && round->models[other->window].model == model)
+            return sc_copy(other->span, sizeof *other->span);
     return sc_span_new(model, sc_target_table(round->layout->target));
 }
 
@@ -70,13 +70,13 @@ static void choose_form(sc_round_two *round, sbox_traces *sbox) {
         return;
     }
     if (round->traces > TRACES_PER_GROUP && !round->layout->extras)
-        sbox->basis = basis_of(round, model);
-    sbox->form = sbox->basis && round->traces > sbox->basis->groups * TRACES_PER_GROUP ? FEATURES : ROWS;
+        sbox->span = span_of(round, model);
+    sbox->form = sbox->span && round->traces > sbox->span->groups * TRACES_PER_GROUP ? FEATURES : ROWS;
 }
 
 static size_t bytes_per_trace(const sbox_traces *sbox) {
     return sbox->form == ROWS          ? SC_VALUES * sizeof(float)
-           : sbox->form == FEATURES    ? sbox->basis->groups * SC_FEATURES * sizeof(float)
+           : sbox->form == FEATURES    ? sbox->span->groups * SC_FEATURES * sizeof(float)
            : sbox->form == PROJECTIONS ? sizeof(double)
                                        : 0;
 }
@@ -116,7 +116,7 @@ sc_round_two *sc_round_two_new(const sc_attack_layout *layout, const sc_window_m
 void sc_round_two_free(sc_round_two *round) {
     for (size_t s = 0; round && s < SC_AES_BLOCK; s++) {
         free(round->sboxes[s].block);
-        free(round->sboxes[s].basis);
+        free(round->sboxes[s].span);
     }
     for (size_t column = 0; round && column < SC_COLUMNS; column++)
         free(round->texts[column]);
@@ -163,9 +163,9 @@ static void add_sbox(void *context, size_t index, size_t worker) {
         else
             rows_by_input(round, sbox->window, part, scratch,
                           sbox->form == ROWS ? sbox->rows + at * SC_VALUES : scratch + floats);
-        for (size_t group = 0; sbox->form == FEATURES && group < sbox->basis->groups; group++)
-            sc_span_project(sbox->basis, group, scratch + floats, part.count,
-                             sbox->features + (group * round->traces + at) * SC_FEATURES);
+        for (size_t group = 0; sbox->form == FEATURES && group < sbox->span->groups; group++)
+            sc_span_project(sbox->span, group, scratch + floats, part.count,
+                            sbox->features + (group * round->traces + at) * SC_FEATURES);
     }
 }
 
@@ -197,10 +197,10 @@ static void add_features(const sbox_traces *sbox, const uint32_t *inputs, unsign
                          float *row) {
     const sc_attack_kernels *kernels = SC_KERNELS(sc_attack);
     _Alignas(64) float bins[SC_VALUES * SC_FEATURES];
-    for (size_t group = 0; group < sbox->basis->groups; group++) {
+    for (size_t group = 0; group < sbox->span->groups; group++) {
         memset(bins, 0, sizeof bins);
         kernels->add_binned(bins, sbox->features + group * traces * SC_FEATURES, inputs, shift, traces);
-        kernels->convolve(row, bins, sbox->basis->transformed[group][0]);
+        kernels->convolve(row, bins, sbox->span->transformed[group][0]);
     }
 }
 

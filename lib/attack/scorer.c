@@ -17,7 +17,7 @@ struct sc_scorer {
     size_t windows, traces;
     method method;
     sc_class_sums **sums;        /* BY_SUMS: of each window, by text */
-    double **spectra; /* BY_SUMS: of each window's model; neighbours with one model share it */
+    double **spectra;            /* BY_SUMS: of each window's model; neighbours with one model share it */
     double *evidence;            /* the other two */
     sc_projections *projections; /* BY_CORRELATION: not yet in the evidence */
 };
@@ -72,7 +72,10 @@ static void release_sums(sc_scorer *scorer) {
     free(scorer->sums);
     free(scorer->evidence);
     free(scorer->projections);
-    *scorer = (sc_scorer){.layout = scorer->layout, .windows = scorer->windows};
+    scorer->sums = NULL;
+    scorer->evidence = NULL;
+    scorer->projections = NULL;
+    scorer->traces = 0;
 }
 
 void sc_scorer_free(sc_scorer *scorer) {
@@ -100,7 +103,7 @@ void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models) {
         if (chosen == BY_SUMS)
             scorer->sums = SC_NEW(sc_class_sums *, scorer->windows);
         else
-            scorer->evidence = SC_NEW(double, scorer->windows *width(scorer));
+            scorer->evidence = SC_NEW(double, (scorer->windows * width(scorer)));
         if (chosen == BY_CORRELATION)
             scorer->projections = SC_NEW(sc_projections, scorer->windows);
         for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
@@ -108,7 +111,8 @@ void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models) {
     }
     scorer->models = models;
     release_spectra(scorer);
-    if (chosen == BY_SUMS && text_values(scorer) == SC_VALUES && scorer->layout->length <= SC_MOST_SPECTRUM_SAMPLES)
+    if (chosen == BY_SUMS && text_values(scorer) == SC_VALUES &&
+        scorer->layout->length <= SC_MOST_SPECTRUM_SAMPLES)
         make_spectra(scorer);
 }
 
@@ -211,7 +215,7 @@ static void score_each_text(const sc_scorer *scorer, size_t window, double *scor
     enum { TEXTS = 32 }; /* at a time */
     const sc_class_sums *sums = scorer->sums[window];
     const uint8_t *table = sc_target_table(scorer->layout->target);
-    SC_SCOPED double *by_value = SC_NEW_ALIGNED(double, TEXTS *(SC_VALUES + sums->samples));
+    SC_SCOPED double *by_value = SC_NEW_ALIGNED(double, (TEXTS * (SC_VALUES + sums->samples)));
     double *picked = by_value + TEXTS * SC_VALUES, counts[TEXTS];
     for (size_t next = 0; next < sums->classes;) {
         size_t texts[TEXTS], count = 0;
@@ -269,12 +273,12 @@ static void read_window(void *context, size_t window, size_t worker) {
 }
 
 void sc_scorer_evidence(const sc_scorer *scorer, double *evidence) {
-    size_t texts = scorer->method == BY_TRACE ? 0 : SC_MIN(scorer->traces, text_values(scorer));
-    for_each_window(scorer, texts * scorer->windows, read_window, &(reading){scorer, evidence});
+    size_t work = scorer->method == BY_TRACE ? 0 : SC_SCORED_ROWS * scorer->windows;
+    for_each_window(scorer, work, read_window, &(reading){scorer, evidence});
 }
 
 void sc_scorer_scores(const sc_scorer *scorer, double *scores) {
-    SC_SCOPED double *evidence = SC_NEW_ALIGNED(double, scorer->windows *width(scorer));
+    SC_SCOPED double *evidence = SC_NEW_ALIGNED(double, (scorer->windows * width(scorer)));
     sc_scorer_evidence(scorer, evidence);
     sc_evidence_scores(evidence, sc_scorer_correlates(scorer), scorer->windows, scores);
 }

@@ -52,25 +52,25 @@ sc_span *sc_span_new(const sc_model *model, const uint8_t *table) {
         return NULL;
     SC_SCOPED double *rows = spanning_rows(model);
     double direction[SC_VALUES];
-    sc_span *basis = SC_NEW(sc_span, 1);
+    sc_span *span = SC_NEW(sc_span, 1);
     for (size_t found = 0; take_direction(rows, model->length + 1, direction); found++) {
         if (found == MOST_FEATURES) {
-            free(basis);
+            free(span);
             return NULL;
         }
         size_t group = found / SC_FEATURES, feature = found % SC_FEATURES;
-        basis->groups = group + 1;
+        span->groups = group + 1;
         for (size_t u = 0; u < SC_VALUES; u++) {
-            basis->vectors[group][u][feature] = (float)direction[table[u]];
-            basis->transformed[group][u][feature] = (float)direction[table[u]] / SC_VALUES;
+            span->vectors[group][u][feature] = (float)direction[table[u]];
+            span->transformed[group][u][feature] = (float)direction[table[u]] / SC_VALUES;
         }
     }
-    for (size_t group = 0; group < basis->groups; group++)
-        SC_KERNELS(sc_attack)->transform(basis->transformed[group][0]);
-    return basis;
+    for (size_t group = 0; group < span->groups; group++)
+        SC_KERNELS(sc_attack)->transform(span->transformed[group][0]);
+    return span;
 }
 
-void sc_span_project(const sc_span *basis, size_t group, const float *rows, size_t count, float *features) {
+void sc_span_project(const sc_span *span, size_t group, const float *rows, size_t count, float *features) {
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, SC_FEATURES, SC_VALUES, 1, rows,
-                SC_VALUES, basis->vectors[group][0], SC_FEATURES, 0, features, SC_FEATURES);
+                SC_VALUES, span->vectors[group][0], SC_FEATURES, 0, features, SC_FEATURES);
 }

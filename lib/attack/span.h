@@ -20,6 +20,6 @@ typedef struct {
 sc_span *sc_span_new(const sc_model *model, const uint8_t *table);
 
 /* Writes count x SC_FEATURES features of one group, from count x 256 likelihoods by input. */
-void sc_span_project(const sc_span *basis, size_t group, const float *rows, size_t count, float *features);
+void sc_span_project(const sc_span *span, size_t group, const float *rows, size_t count, float *features);
 
 #endif

@@ -22,3 +22,15 @@ json_t *sc_json_at(const json_t *value, ...) {
     va_end(names);
     return (json_t *)value;
 }
+
+char *sc_number_list(const json_t *numbers) {
+    enum { MOST_LISTED = 32 };
+    char *list = sc_format("%s", "");
+    for (size_t i = 0; i < SC_MIN(json_array_size(numbers), MOST_LISTED + 1); i++) {
+        SC_SCOPED char *before = list;
+        list = i == MOST_LISTED ? sc_format("%s and %zu more", before, json_array_size(numbers) - i)
+                                : sc_format("%s%s%lld", before, i ? ", " : "",
+                                            json_integer_value(json_array_get(numbers, i)));
+    }
+    return list;
+}

@@ -24,4 +24,7 @@ static inline const char *sc_json_string(const json_t *object, const char *name)
     return text ? text : "";
 }
 
+/* "0, 3, 4", from a JSON array of numbers. The caller frees it. */
+char *sc_number_list(const json_t *numbers);
+
 #endif

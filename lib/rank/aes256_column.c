@@ -31,7 +31,8 @@ void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *tab
  * comparisons wait less for memory than four of one. */
 static inline size_t first_past(const float *totals, size_t step, uint32_t random) {
     float threshold = totals[(STRANDS - 1) * step] * ((float)(random >> 8) * 0x1p-24f);
-    size_t at = (totals[3 * step] <= threshold) + (totals[7 * step] <= threshold) + (totals[11 * step] <= threshold);
+    size_t at =
+        (totals[3 * step] <= threshold) + (totals[7 * step] <= threshold) + (totals[11 * step] <= threshold);
     totals += 4 * at * step;
     return 4 * at + (totals[0] <= threshold) + (totals[step] <= threshold) + (totals[2 * step] <= threshold);
 }

@@ -1,4 +1,5 @@
 /* What an evaluator must know before trusting an attack's result. */
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "stages/attacker/attacker.h"
@@ -43,15 +44,13 @@ void sc_report_fit(const sc_victim *victim, const sc_profile *profile, sc_attack
 }
 
 static void note_silent(const sc_victim *victim, const Sc__Scores *scores) {
-    enum { MOST_NAMED = 32 };
-    char list[MOST_NAMED * sizeof ", 2047"];
-    size_t used = 0;
-    for (size_t i = 0; i < SC_MIN(scores->n_silent, MOST_NAMED); i++)
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%u", i ? ", " : "", scores->silent[i]);
+    json_auto_t *subkeys = json_array();
+    for (size_t i = 0; i < scores->n_silent; i++)
+        json_array_append_new(subkeys, json_integer(scores->silent[i]));
+    SC_SCOPED char *list = sc_number_list(subkeys);
     sc_stage_note(victim->stage,
-                  "The traces of '%s' say nothing about key byte%s %s%s, which count%s as unknown.",
-                  victim->source->name, scores->n_silent > 1 ? "s" : "", list,
-                  scores->n_silent > MOST_NAMED ? ", ..." : "", scores->n_silent > 1 ? "" : "s");
+                  "The attack on '%s' learnt nothing of these key bytes, which count as unknown: %s.",
+                  victim->source->name, list);
 }
 
 static void report_floored(const sc_victim *victim) {

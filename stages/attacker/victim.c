@@ -74,7 +74,7 @@ bool sc_victim_open(sc_victim *victim, sc_error *err) {
 void sc_attack_models_clear(sc_attack_models *models) {
     sc_profile_free(models->profile);
     free(models->windows);
-    *models = (sc_attack_models){0};
+    memset(models, 0, sizeof *models);
 }
 
 bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_models *models,

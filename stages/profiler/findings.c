@@ -1,6 +1,7 @@
 /* What an evaluator is told about the last Gaussian fit. */
 #include "stages/profiler/gaussian.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <math.h>

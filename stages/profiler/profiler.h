@@ -72,9 +72,6 @@ bool sc_profiling_doubts_key(const sc_profiling *profiling, size_t traces, bool 
 /* Reports what the last record says, with the notes that it calls for. */
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record);
 
-/* "0, 3, 4", from a JSON array of numbers. The caller frees it. */
-char *sc_number_list(const json_t *numbers);
-
 /* null for NaN. */
 json_t *sc_json_measure(double value);
 

@@ -1,6 +1,7 @@
 /* From fitted models to a record, a file and a report. */
 #include "stages/profiler/profiler.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "stats/class_sums.h"
 
@@ -39,18 +40,6 @@ static bool survey(const sc_profiling *profiling, size_t traces, Sc__ProfileWind
 
 json_t *sc_json_measure(double value) {
     return isfinite(value) ? json_real(value) : json_null();
-}
-
-char *sc_number_list(const json_t *numbers) {
-    enum { MOST_LISTED = 32 };
-    char *list = sc_format("%s", "");
-    for (size_t i = 0; i < SC_MIN(json_array_size(numbers), MOST_LISTED + 1); i++) {
-        SC_SCOPED char *before = list;
-        list = i == MOST_LISTED ? sc_format("%s and %zu more", before, json_array_size(numbers) - i)
-                                : sc_format("%s%s%lld", before, i ? ", " : "",
-                                            json_integer_value(json_array_get(numbers, i)));
-    }
-    return list;
 }
 
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
@@ -92,7 +81,8 @@ static bool has_one_key(const sc_census *census) {
     return census->key_checksum && !census->keys_vary;
 }
 
-static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows, bool doubts_own_key) {
+static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows,
+                    bool doubts_own_key) {
     const sc_census *census = fitted->census;
     sc_target target = sc_stage_target(profiling->stage);
     Sc__Profile record = SC__PROFILE__INIT;

@@ -80,7 +80,7 @@ static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_tra
         if (reply->evidence.len != asked * run_size * sizeof(double))
             return sc_fail(err, "the attacker's evidence is malformed");
         if (first == 0)
-            runs->evidence = *evidence = SC_NEW_ALIGNED(double, count *run_size);
+            runs->evidence = *evidence = SC_NEW_ALIGNED(double, (count * run_size));
         memcpy(*evidence + first * run_size, reply->evidence.data, reply->evidence.len);
     }
     return true;
@@ -142,7 +142,7 @@ static bool guessing_entropy(const study *self, sc_error *err) {
     uint64_t bounds[MOST_RUNS + 1];
     for (size_t i = 0; i <= count; i++)
         bounds[i] = i * unit;
-    SC_SCOPED double *evidence = NULL, *log2_ranks = SC_NEW(double, orders *rung_count *(1 + subkeys));
+    SC_SCOPED double *evidence = NULL, *log2_ranks = SC_NEW(double, (orders * rung_count * (1 + subkeys)));
     double *subkey_ranks = log2_ranks + orders * rung_count;
     sc_trace_runs runs;
     if (!fetch_runs(self, bounds, count, &runs, &evidence, err) ||

@@ -3,11 +3,12 @@
 #include "base/memory.h"
 
 /* A saved model keeps no key, so it may be this one. */
-static bool may_be_profiling_key(sc_stage *stage, const Sc__Scores *scores, const uint8_t *subkeys, bool *same,
-                                 sc_error *err) {
+static bool may_be_profiling_key(sc_stage *stage, const Sc__Scores *scores, const uint8_t *subkeys,
+                                 bool *same, sc_error *err) {
     const sc_node *profiler = sc_node_input(sc_stage_node(stage)->inputs[0], SC_MODELS);
     sc_bytes key = {0};
-    if (profiler && profiler->route_count && !sc_stage_source_key(stage, profiler->routes[0].source, &key, err))
+    if (profiler && profiler->route_count &&
+        !sc_stage_source_key(stage, profiler->routes[0].source, &key, err))
         return false;
     size_t equal = scores->n_sboxes;
     if (key.size == scores->key_bytes) {
@@ -30,11 +31,12 @@ bool sc_ranker_doubt_own_key(sc_stage *stage, const sc_node *source, const Sc__S
         return false;
     if (same) {
         json_object_set_new(final, "unconfirmed", json_true());
-        sc_stage_note(stage,
-                      "The rank of '%s' is unconfirmed, and left out of the verdict. A model profiled under one "
-                      "key points to that key even on a device that leaks only its plaintext, and CPA on the "
-                      "profiling traces does not agree. Profile under random keys.",
-                      source->name);
+        sc_stage_note(
+            stage,
+            "The rank of '%s' is unconfirmed, and left out of the verdict. A model profiled under one "
+            "key points to that key even on a device that leaks only its plaintext, and CPA on the "
+            "profiling traces does not agree. Profile under random keys.",
+            source->name);
     }
     return true;
 }

@@ -154,7 +154,9 @@ def test_each_group_ranks_as_an_attack_on_its_traces_alone(tmp_path, model):
     groups = attack_of(attack("whole", 500, 600, curves={"group_size": 12}), "rank")["groups"]
     assert (groups["size"], groups["count"]) == (12, 8)
     assert groups["log2_ranks"][3] == pytest.approx(attack("one", 536, 548).final()["log2_rank"], abs=0.6)
-    assert list(groups["quantiles"].values()) == pytest.approx(np.quantile(groups["log2_ranks"], np.arange(5) / 4))
+    assert list(groups["quantiles"].values()) == pytest.approx(
+        np.quantile(groups["log2_ranks"], np.arange(5) / 4)
+    )
     assert groups["mean_log2_rank"] == pytest.approx(np.mean(groups["log2_ranks"]))
 
 

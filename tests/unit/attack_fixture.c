@@ -19,7 +19,8 @@ fixture *fixture_new(size_t traces, double noise, uint64_t seed) {
     for (size_t t = 0; t < traces; t++) {
         uint8_t *text = (uint8_t *)sc_attack_text(&layout, self->rows, t), values[32];
         sc_random_bytes(&random, text, SC_AES_BLOCK);
-        sc_target_values(layout.target, (sc_field){text, 16}, (sc_field){self->key, 32}, 1, self->sboxes, 32, values);
+        sc_target_values(layout.target, (sc_field){text, 16}, (sc_field){self->key, 32}, 1, self->sboxes, 32,
+                         values);
         for (size_t s = 0; s < 32; s++) {
             float *row = (float *)fixture_likelihoods(self, t, s);
             double leak = __builtin_popcount(values[s]) + noise * sc_random_normal(&random);

@@ -126,7 +126,7 @@ typedef struct {
 
 static score_list list_column(const problem *self, size_t column, size_t lefts_kept, bool joint) {
     size_t lefts = (size_t)pow(lefts_kept, 4), rights = (size_t)pow(self->rights_kept, 4);
-    score_list list = {SC_NEW(double, lefts *rights), lefts * rights};
+    score_list list = {SC_NEW(double, (lefts * rights)), lefts * rights};
     const uint8_t *key = self->traces->key;
     for (size_t l = 0; l < lefts; l++) {
         uint32_t left = sc_column_left(key, column);
@@ -136,7 +136,8 @@ static score_list list_column(const problem *self, size_t column, size_t lefts_k
         right_table(self, column, left, &table);
         for (size_t i = 0, place = 1; i < SC_COLUMN_BYTES; i++, place *= self->rights_kept) {
             const uint8_t own = key[SC_AES_BLOCK + 4 * column + i];
-            double total = 0, base = self->round_one[sc_left_subkey(column, i) * SC_VALUES + sc_column_byte(left, i)];
+            double total = 0,
+                   base = self->round_one[sc_left_subkey(column, i) * SC_VALUES + sc_column_byte(left, i)];
             for (size_t r = 0; r < self->rights_kept; r++)
                 total += exp((double)table.bytes[i][own ^ r]);
             base -= joint ? 0 : log(total);
@@ -154,7 +155,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 static score_list sorted_sums(score_list a, score_list b) {
-    score_list sums = {SC_NEW(double, a.count *b.count), a.count * b.count};
+    score_list sums = {SC_NEW(double, (a.count * b.count)), a.count * b.count};
     for (size_t i = 0; i < sums.count; i++)
         sums.scores[i] = a.scores[i / b.count] + b.scores[i % b.count];
     qsort(sums.scores, sums.count, sizeof(double), ascending);
@@ -262,7 +263,8 @@ static void threads_and_instruction_sets_change_no_bit(void **state) {
     FOR_EACH_ISA() {
         sc_threads_set(1 + isa);
         sc_aes256_ranks again = rank(self, (sc_rank_settings){.bits = 0.3, .samples = 2048});
-        assert_true(again.paper.log2_low == first.paper.log2_low && again.joint.log2_rank == first.joint.log2_rank);
+        assert_true(again.paper.log2_low == first.paper.log2_low &&
+                    again.joint.log2_rank == first.joint.log2_rank);
     }
     problem_free(self);
 }
@@ -284,7 +286,8 @@ static void listed_and_drawn_lefts_make_up_the_whole_column(void **state) {
     assert_near(log(total), expected, 1e-9);
     sc_random random = {.seed = 12};
     for (size_t n = 0; n < 1000; n++)
-        assert_true(sc_lefts_score(lefts, sc_lefts_draw(lefts, &random)) <= sc_lefts_score(lefts, best[LISTED - 1]));
+        assert_true(sc_lefts_score(lefts, sc_lefts_draw(lefts, &random)) <=
+                    sc_lefts_score(lefts, best[LISTED - 1]));
     sc_lefts_free(lefts);
     problem_free(self);
 }

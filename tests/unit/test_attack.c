@@ -12,7 +12,8 @@ enum { LENGTH = 21, WINDOWS = 32, STRIDE = WINDOWS * LENGTH * sizeof(float) + SC
 
 static void leak(float *window, uint8_t value, sc_random *random) {
     for (size_t s = 0; s < LENGTH; s++)
-        window[s] = (float)(100 + 0.3 * sc_random_normal(&(sc_random){sc_seed(s, value)}) + sc_random_normal(random));
+        window[s] =
+            (float)(100 + 0.3 * sc_random_normal(&(sc_random){sc_seed(s, value)}) + sc_random_normal(random));
 }
 
 static sc_model *fit(sc_family family) {
@@ -25,12 +26,15 @@ static sc_model *fit(sc_family family) {
         float window[LENGTH];
         uint8_t value = (uint8_t)n;
         leak(window, value, &random);
-        sc_class_sums_add(sums, (sc_samples){window, SC_F32, 1, LENGTH, sizeof window}, (sc_row_classes){&value, 1});
+        sc_class_sums_add(sums, (sc_samples){window, SC_F32, 1, LENGTH, sizeof window},
+                          (sc_row_classes){&value, 1});
     }
-    return sc_gaussian_fit((sc_gaussian_settings){family, true}, sums, points, family == SC_TEMPLATE ? 3 : LENGTH);
+    return sc_gaussian_fit((sc_gaussian_settings){family, true}, sums, points,
+                           family == SC_TEMPLATE ? 3 : LENGTH);
 }
 
-/* Windows of samples in place of the fixture's likelihoods. Only the arithmetic is tested, so any values do. */
+/* Windows of samples in place of the fixture's likelihoods. Only the arithmetic is tested, so any values do.
+ */
 static fixture *measure(const sc_model *model, size_t traces, bool extras) {
     fixture *self = fixture_new(traces, 1, 2);
     sc_random random = {.seed = 3};
@@ -42,7 +46,8 @@ static fixture *measure(const sc_model *model, size_t traces, bool extras) {
         memset(known, 0, SC_AES_BLOCK + WINDOWS);
         sc_random_bytes(&random, known, SC_AES_BLOCK + (extras ? WINDOWS : 0));
         for (size_t w = 0; w < WINDOWS; w++) {
-            leak((float *)(self->rows.data + t * STRIDE) + w * LENGTH, (uint8_t)sc_random_bits(&random), &random);
+            leak((float *)(self->rows.data + t * STRIDE) + w * LENGTH, (uint8_t)sc_random_bits(&random),
+                 &random);
             self->models[w].model = model;
         }
     }
@@ -75,9 +80,11 @@ static void textbook(const fixture *self, size_t window, const uint8_t *left, do
         if (left)
             sc_aes_round(state);
         sc_samples samples = sc_attack_window(&self->layout, sc_attack_part(self->rows, t, 1), window);
-        model->prediction ? sc_model_project(model, samples, &projected[t]) : sc_model_score(model, samples, likelihoods);
+        model->prediction ? sc_model_project(model, samples, &projected[t])
+                          : sc_model_score(model, samples, likelihoods);
         for (size_t k = 0; k < SC_VALUES; k++) {
-            size_t value = sc_aes_sbox[state[window % 16] ^ k] ^ sc_attack_extra(&self->layout, self->rows, t, window);
+            size_t value =
+                sc_aes_sbox[state[window % 16] ^ k] ^ sc_attack_extra(&self->layout, self->rows, t, window);
             if (model->prediction)
                 predicted[k * n + t] = model->prediction[value];
             else
@@ -114,7 +121,8 @@ static void round_one_matches_the_textbook_for_every_model(void **state) {
                 assert_same_row(got + 2 * SC_VALUES, want, 301);
                 assert_same_row(got + SC_VALUES, (double[SC_VALUES]){0}, 0);
                 sc_scorer_use(scorer, traces->models);
-                assert_int_equal(sc_scorer_traces(scorer), model->linear && !model->prediction && !extras ? 301 : 0);
+                assert_int_equal(sc_scorer_traces(scorer),
+                                 model->linear && !model->prediction && !extras ? 301 : 0);
                 sc_scorer_free(scorer);
             }
         }
