@@ -149,15 +149,15 @@ static uint64_t next_number(const mark *m, uint64_t writer) {
     return at < m->writer_count ? m->writers[at].number : 0;
 }
 
-static void count_rows(mark *m, sc_spool_origin first, size_t rows) {
-    size_t at = writer_index(m, first.writer);
+static void count_row(mark *m, sc_spool_origin origin) {
+    size_t at = writer_index(m, origin.writer);
     if (at == SC_SPOOL_WRITERS)
         at = 0;
     else if (at == m->writer_count)
         m->writer_count++;
     memmove(&m->writers[at], &m->writers[at + 1], (m->writer_count - at - 1) * sizeof *m->writers);
-    m->writers[m->writer_count - 1] = (sc_spool_origin){first.writer, first.number + rows};
-    m->state.traces += rows;
+    m->writers[m->writer_count - 1] = (sc_spool_origin){origin.writer, origin.number + 1};
+    m->state.traces++;
 }
 
 /* Reading. */
@@ -210,7 +210,7 @@ bool sc_spool_read(sc_spool *spool, sc_range positions, sc_spool_visitor *visit,
 
 static void recount(void *context, size_t position, const sc_spool_traces *trace) {
     (void)position;
-    count_rows(context, trace->origin, 1);
+    count_row(context, trace->origin);
 }
 
 static bool recover(sc_spool *spool, sc_error *err) {
@@ -309,10 +309,15 @@ static bool settle_shape(sc_spool *spool, const sc_spool_traces *traces, sc_erro
     return write_mark_durably(spool, err);
 }
 
+static sc_spool_origin origin_of(const sc_spool_traces *traces, size_t index) {
+    return traces->origins ? traces->origins[index]
+                           : (sc_spool_origin){traces->origin.writer, traces->origin.number + index};
+}
+
 static void fill_row(const sc_spool_state *state, size_t position, const sc_spool_traces *traces,
                      size_t index, uint8_t *row) {
     row_head *head = (row_head *)row;
-    head->origin = (sc_spool_origin){traces->origin.writer, traces->origin.number + index};
+    head->origin = origin_of(traces, index);
     uint8_t *end = mempcpy(head + 1, sc_samples_at(traces->samples, index, 0), sample_bytes(&state->shape));
     for (const sc_field *field = traces->fields; field < traces->fields + SC_FIELD_COUNT; field++)
         if (field->width)
@@ -348,13 +353,13 @@ static void uncache_old_rows(const sc_spool *spool, size_t added) {
 
 static bool append(sc_spool *spool, const sc_spool_traces *traces, size_t limit, sc_error *err) {
     mark *m = &spool->mark;
-    const sc_spool_origin next = {traces->origin.writer, next_number(m, traces->origin.writer)};
-    if (traces->origin.number > next.number)
+    uint64_t next = traces->origins ? traces->origin.number : next_number(m, traces->origin.writer);
+    if (traces->origin.number > next)
         return sc_refuse(err,
                          "this client's next trace is number %" PRIu64 ", but the run knows of only %" PRIu64
                          "; was the run started afresh?",
-                         traces->origin.number, next.number);
-    size_t repeats = next.number - traces->origin.number;
+                         traces->origin.number, next);
+    size_t repeats = next - traces->origin.number;
     if (repeats >= traces->samples.rows || m->state.seal || m->state.traces >= limit)
         return true;
     size_t rows = SC_MIN(traces->samples.rows - repeats, limit - m->state.traces);
@@ -367,7 +372,8 @@ static bool append(sc_spool *spool, const sc_spool_traces *traces, size_t limit,
                cannot(spool, "cut", err);
     }
     uncache_old_rows(spool, rows);
-    count_rows(m, next, rows);
+    for (size_t row = repeats; row < repeats + rows; row++)
+        count_row(m, origin_of(traces, row));
     write_mark(spool); /* if this is lost, opening finds the rows past the older mark */
     show(spool);
     return true;

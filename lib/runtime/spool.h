@@ -31,6 +31,7 @@ typedef struct {
     sc_spool_origin origin; /* of the first */
     sc_samples samples;     /* may be misaligned */
     sc_field fields[SC_FIELD_COUNT];
+    const sc_spool_origin *origins; /* if not NULL, one for each trace, and none is a repeat */
 } sc_spool_traces;
 
 typedef struct {

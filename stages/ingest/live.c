@@ -188,13 +188,16 @@ bool sc_live_read(sc_stage *stage, const sc_request *request, sc_output *out, sc
 }
 
 static bool serve_stop(sc_stage *stage, const void *request, sc_reply *reply, sc_error *err) {
-    (void)stage, (void)request, (void)reply;
+    (void)request, (void)reply;
     if (!intake)
         return sc_fail(err, "it is not a live source");
     if (intake->options->follow)
         intake->stop_asked = true; /* the follower first takes what is there */
     else
         sc_intake_end(intake, SC_ENDED_BY_USER);
+    /* Unanswered until it is on the disk, so that the call is made again after a crash. */
+    while (!sc_live_await(stage, SIZE_MAX, 3600).sealed)
+        continue;
     return true;
 }
 

@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 /* A writer is a hash of the file's path, and in the low bits one of its size. */
-enum { SIZE_BITS = 8, CHUNK_BYTES = 8 << 20 };
+enum { SIZE_BITS = 8, CHUNK_BYTES = 8 << 20, CHUNK_ROWS = 4096 };
 static const double shortest_pause = 0.1;
 
 typedef struct {
@@ -75,13 +75,14 @@ static bool is_at_rest(const follower *self, known_file *file, const char *path)
     return sc_now() - file->unchanged_since >= self->intake->options->settle && !is_open_for_writing(path);
 }
 
-static bool copy_rows(sc_intake *intake, sc_traceset *set, sc_range rows, sc_spool_origin origin,
+static bool copy_rows(sc_intake *intake, sc_traceset *set, sc_range rows, const sc_spool_origin *origins,
                       sc_error *err) {
     const sc_traceset_info *info = sc_traceset_describe(set);
     size_t count = sc_range_length(rows), stride = info->samples * sc_dtype_size(info->type);
     SC_POOL pool = {0};
     void *samples = sc_pool_own(&pool, sc_alloc_aligned(count, stride), free);
-    sc_spool_traces traces = {origin, {samples, info->type, count, info->samples, stride}};
+    sc_spool_traces traces = {.samples = {samples, info->type, count, info->samples, stride},
+                              .origins = origins};
     for (sc_field_id id = 0; id < SC_FIELD_COUNT; id++) {
         size_t width = info->fields[id].width;
         if (info->fields[id].sought && id < SC_FIELD_KEY && width != SC_AES_BLOCK)
@@ -99,25 +100,47 @@ static bool has_ended(const follower *self) {
     return sc_spool_look(self->intake->spool).seal;
 }
 
+/* Rows that follow each other in the set, and go to the spool together: many small files share a sync. */
+typedef struct {
+    sc_range rows;
+    size_t room;
+    sc_spool_origin *origins;
+} chunk;
+
+static bool flush(const follower *self, sc_traceset *set, const chunk *pending, sc_error *err) {
+    sc_range rows = pending->rows;
+    return rows.first == rows.end || has_ended(self) ||
+           copy_rows(self->intake, set, rows, pending->origins, err) ||
+           sc_wrap(err, "at or after %s", sc_traceset_file_at(set, rows.first, &rows));
+}
+
 static bool copy_new_files(follower *self, sc_traceset *set, sc_error *err) {
     const sc_traceset_info *info = sc_traceset_describe(set);
-    size_t step = SC_MAX(1, CHUNK_BYTES / (info->samples * sc_dtype_size(info->type)));
-    for (sc_range rows = {0}; rows.end < info->traces && !has_ended(self);) {
-        const char *path = sc_traceset_file_at(set, rows.end, &rows);
-        known_file *file = file_of(self, writer_of(path));
+    chunk pending = {
+        .room = SC_MAX(1, SC_MIN(CHUNK_ROWS, CHUNK_BYTES / (info->samples * sc_dtype_size(info->type))))};
+    SC_SCOPED sc_spool_origin *origins = pending.origins = SC_NEW(sc_spool_origin, pending.room);
+    /* Only at first: a note may hold counts, which change with every look. */
+    for (size_t i = 0; i < info->note_count && !sc_spool_look(self->intake->spool).traces; i++)
+        sc_stage_note(self->intake->stage, "%s", info->notes[i]);
+    for (sc_range rows = {0}; rows.end < info->traces;) {
+        known_file *file = file_of(self, writer_of(sc_traceset_file_at(set, rows.end, &rows)));
         if (file->taken || (self->partial && file != self->partial))
             continue;
-        for (size_t row = rows.first; row < rows.end && !has_ended(self); row += step)
-            if (!copy_rows(self->intake, set, (sc_range){row, SC_MIN(row + step, rows.end)},
-                           (sc_spool_origin){file->writer, row - rows.first}, err))
-                return sc_wrap(err, "%s", path);
+        size_t first = rows.first + (self->partial ? sc_spool_stored(self->intake->spool, file->writer) : 0);
+        for (size_t row = first; row < rows.end; row++) {
+            if (row != pending.rows.end || sc_range_length(pending.rows) == pending.room) {
+                if (!flush(self, set, &pending, err))
+                    return false;
+                pending.rows = (sc_range){row, row};
+            }
+            origins[pending.rows.end++ - pending.rows.first] =
+                (sc_spool_origin){file->writer, row - rows.first};
+        }
         file->taken = true;
         self->partial = NULL;
         self->waiting--;
     }
-    for (size_t i = 0; i < info->note_count; i++)
-        sc_stage_note(self->intake->stage, "%s", info->notes[i]);
-    return true;
+    return flush(self, set, &pending, err);
 }
 
 /* Returns how many of the first files are taken or at rest, and sets *first_new. */

@@ -1,10 +1,11 @@
 """Trace files that appear in a folder while the run goes on."""
 
 import io
+import resource
 import time
 
 import numpy as np
-from live_support import VICTIM
+from live_support import VICTIM, capture
 from support import KEY, sidestream, wait_until
 
 
@@ -66,6 +67,21 @@ def test_a_file_that_parses_is_left_while_it_is_open_for_writing(lab):
     mapped[:] = VICTIM.traces[30:]
     del mapped
     lab.assert_same_as_files(lab.wait())
+
+
+def test_a_large_file_is_finished_after_a_crash_in_its_middle(lab):
+    victim, folder = capture(20_000, seed=6, key=KEY, noise=800), lab.folder / "captures"
+    folder.mkdir()
+    stages = lab.stages(follower(folder, stop={"traces": 20_000}))
+    lab.start(stages)
+    pid = wait_until(lambda: lab.status("victim").get("pids"))[0]
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    np.savez(folder / "all.npz", **vars(victim))
+    assert "cannot write the spool" in lab.wait(1).stderr
+    (spool,) = lab.out.glob("state/victim.stage/spool-*")
+    assert spool.stat().st_size > 500_000
+    lab.start(stages)
+    lab.assert_same_as_files(lab.wait(), victim)
 
 
 def test_one_trace_a_file_with_a_growing_list_of_plaintexts(lab):
