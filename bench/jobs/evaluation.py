@@ -1,6 +1,7 @@
 """The whole command, from trace files to a rank, beside a SCALib script.
 
-The two int8 rows also show that memory does not grow with the profiling traces.
+The script gives one rank, so each shape is timed on that job alone, and again with the curves that a run
+draws by default. The two int8 shapes also show that memory does not grow with the profiling traces.
 """
 
 import json
@@ -41,13 +42,13 @@ def capture(bench: Bench, name: str, keys: NDArray[np.uint8], dtype: str) -> dic
     return {"type": "ingest", "path": path, **paths}
 
 
-def compare(bench: Bench, traces: int, dtype: str) -> Row:
+def compare(bench: Bench, traces: int, dtype: str) -> Iterator[Row]:
     key = bench.random.integers(0, 256, 16, np.uint8)
     job = {"sbox": SBOX.tolist(), "key": key.tolist(), "starts": STARTS, "length": LENGTH}
     (bench.folder / "job.json").write_text(json.dumps(job))
     keys = bench.random.integers(0, 256, (traces, 16), np.uint8)
     windows = {"start": START, "stride": STRIDE, "length": LENGTH}
-    stages = {
+    stages: dict[str, dict[str, Any]] = {
         "clone": {"role": "profiling", **capture(bench, "clone", keys, dtype)},
         "victim": {"role": "attack", **capture(bench, "victim", np.tile(key, (ATTACK_TRACES, 1)), dtype)},
         "pool": {"type": "pooler", "inputs": ["clone", "victim"], "windows": windows},
@@ -55,6 +56,8 @@ def compare(bench: Bench, traces: int, dtype: str) -> Row:
         "attack": {"type": "attacker", "inputs": ["pool", "profile"]},
         "rank": {"type": "ranker", "inputs": ["attack"]},
     }
+    with_curves = bench.run(stages)
+    stages["profile"]["refits"] = stages["attack"]["curve"] = False
     ours = bench.run(stages)
     peer = time_command(script("scalib_evaluation", bench.folder, POINTS), repeats=2)
     # Shrinkage makes up for few traces, which SCALib's templates pay for with some bits.
@@ -62,9 +65,10 @@ def compare(bench: Bench, traces: int, dtype: str) -> Row:
     assert -3 - 50_000 / traces < gap < 3, (ours.json()["lowest"], peer.json())
     size = np.dtype(dtype).itemsize
     shape = f"{traces:,} x {SAMPLES:,} {dtype} ({traces * SAMPLES * size / 1e9:.2g} GB)"
-    return Row("files to rank", shape, "run", ours, "SCALib", peer, bytes_read=traces * 16 * LENGTH * size)
+    for name, timing in ("files to rank", ours), ("files to rank, with curves", with_curves):
+        yield Row(name, shape, "run", timing, "SCALib", peer, bytes_read=traces * 16 * LENGTH * size)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     for traces, dtype in SHAPES:
-        yield compare(bench, traces + bench.about(50), dtype)
+        yield from compare(bench, traces + bench.about(50), dtype)
