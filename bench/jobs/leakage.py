@@ -8,7 +8,6 @@ from scared.aes import SBOX
 from bench.harness import Bench, Row, script, time_command
 from bench.peers.scalib_leakage import FLOAT_STEP
 
-
 MODEL = np.unpackbits(SBOX[:, None], axis=1).sum(1)
 SHAPES = [(1_000_000, 51), (40_000, 3_000), (3_000, 30_000)]  # traces x samples
 # SCALib's t leaves out Bessel's correction, and its CPA takes the model's spread over all 256 values.

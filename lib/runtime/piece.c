@@ -16,7 +16,7 @@
 /* Fewer samples than this can all be zero in a real measurement. */
 enum { LEAST_BLANK_SAMPLES = 8, MOST_POPULATED_BYTES = 64 << 20 };
 
-enum { SAMPLES_A_JOB = 1 << 21, ROWS_AHEAD = 8 }; /* of screening */
+enum { SAMPLES_A_JOB = 1 << 19, ROWS_AHEAD = 8 }; /* of screening */
 
 static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
     const Sc__Batch *reply = piece->message;

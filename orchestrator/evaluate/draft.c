@@ -126,10 +126,7 @@ static void write_probe(FILE *out, const sc_draft *draft, size_t traces) {
     if (draft->alignment)
         write_aligner(out, "align", "profiling", draft->alignment);
     fprintf(out, "  probe: {type: leakage, inputs: [%s], tests: [%s]}\n",
-            draft->alignment ? "align" : "profiling",
-            !look->key_bytes  ? "cpa"
-            : look->keys_vary ? "correlation"
-                              : "correlation, cpa");
+            draft->alignment ? "align" : "profiling", look->key_bytes ? "correlation" : "cpa");
 }
 
 static char *text_of(const sc_draft *draft, size_t probed_traces) {

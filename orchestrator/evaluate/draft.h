@@ -60,7 +60,7 @@ void sc_draft_clear(sc_draft *draft);
 /* The whole pipeline, with comments. Without files, on simulated traces. */
 char *sc_draft_text(const sc_draft *draft);
 /* A pipeline whose stage "probe" tests the first `traces` of the source "profiling": by correlation if their
- * keys are known, and by CPA if they have one key. */
+ * keys are known, or else by CPA. */
 char *sc_draft_probe_text(const sc_draft *draft, size_t traces);
 /* One step of an aligner. */
 char *sc_draft_step_text(const sc_jitter *jitter);

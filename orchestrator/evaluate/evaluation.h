@@ -13,8 +13,8 @@ enum { SC_SUBKEYS = 16 };
 typedef struct {
     size_t traces;
     size_t leaking, sboxes;
-    double strength;                  /* the mean of the S-boxes' peaks, as multiples of the threshold */
-    uint8_t best_subkeys[SC_SUBKEYS]; /* by CPA, if the traces have one key */
+    double strength;              /* the mean of the S-boxes' peaks, as multiples of the threshold */
+    uint8_t best_key[SC_SUBKEYS]; /* by CPA, if the key is unknown */
 } sc_probe;
 
 typedef struct {
@@ -32,10 +32,7 @@ json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_
 /* Changes the draft to what the probes say is best. */
 bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err);
 
-/* Reads the subkeys of an attack's best key, from its entry in a result. False if it has none. */
-bool sc_best_subkeys(const json_t *attack, uint8_t subkeys[SC_SUBKEYS]);
-
-/* For sc_run_settings.finish: adds "findings", and keeps an unconfirmed rank out of the verdict. */
+/* For sc_run_settings.finish: adds "findings". */
 void sc_evaluation_conclude(json_t *result, void *evaluation);
 
 #endif

@@ -3,12 +3,10 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "orchestrator/run/verdict.h"
 
 #define say(findings, ...) json_array_append_new(findings, json_sprintf(__VA_ARGS__))
 
-/* So many bytes of two keys are not alike by chance. */
-enum { TELLING_BYTES = 3 };
+enum { FAR_DOWN_BITS = 80 };
 
 static void tell_of_jitter(json_t *findings, const char *whose, const sc_look *look,
                            const sc_evaluation *evaluation) {
@@ -80,6 +78,9 @@ static void tell_of_profile(json_t *findings, const json_t *stages, const sc_eva
         : evaluation->draft.pooled
             ? "Pooling them does no harm, so one model learns from all."
             : "They leak differently and pooling would hurt, so each has its own model.");
+    if (silent)
+        say(findings,
+            "The other S-boxes are not shown to be safe: they may be masked, or outside the trace.");
     const char *source;
     json_t *attack;
     json_object_foreach (sc_json_at(stages, "attack", "attacks", NULL), source, attack)
@@ -91,44 +92,33 @@ static void tell_of_profile(json_t *findings, const json_t *stages, const sc_eva
                 source);
 }
 
-static size_t alike(const uint8_t *a, const uint8_t *b) {
-    size_t count = 0;
-    for (size_t i = 0; i < SC_SUBKEYS; i++)
-        count += a[i] == b[i];
-    return count;
+/* CPA is sure of most bytes, and yet the given key is far down. */
+static void tell_of_wrong_keys(json_t *findings, const json_t *stages) {
+    const char *source;
+    json_t *attack, *peak;
+    json_object_foreach (sc_json_at(stages, "rank-cpa", "attacks", NULL), source, attack) {
+        size_t index, leaking = 0;
+        json_array_foreach (sc_json_at(stages, "leakage", "tests", source, "cpa", "peaks", NULL), index, peak)
+            leaking += json_is_true(json_object_get(peak, "leaks"));
+        if (2 * leaking > SC_SUBKEYS &&
+            sc_json_number(json_object_get(attack, "final"), "log2_rank") > FAR_DOWN_BITS)
+            say(findings,
+                "CPA finds leakage in '%s' for %zu key bytes, but not under the given key. That key may be "
+                "wrong: compare it with best_key in result.json. Or the device leaks its texts, and the "
+                "trace should be cropped.",
+                source, leaking);
+    }
 }
 
-/* Under one profiling key, templates can learn the plaintext and will then name that key whatever the device
- * does with it. CPA cannot be fooled so, and must find most of the leaking bytes in the profiling traces. */
-static void judge_own_key(json_t *findings, json_t *result, const sc_evaluation *evaluation) {
-    const sc_look *look = &evaluation->draft.profiling;
-    uint8_t own[SC_DRAFT_MAX_KEY], best[SC_SUBKEYS];
-    sc_target_subkeys(evaluation->draft.target, look->key, look->key_bytes, own);
-    size_t confirmed = alike(own, evaluation->probe.best_subkeys),
-           leaking = SC_MIN(evaluation->probe.leaking, (size_t)SC_SUBKEYS);
-    json_t *stages = json_object_get(result, "stages"), *attack;
+static void tell_of_unconfirmed(json_t *findings, const json_t *stages) {
     const char *source;
-    json_object_foreach (sc_json_at(stages, "attack", "attacks", NULL), source, attack) {
-        if (!sc_best_subkeys(attack, best) || alike(own, best) < SC_MIN(leaking, (size_t)TELLING_BYTES))
-            continue;
-        if (2 * confirmed > leaking) {
+    json_t *attack;
+    json_object_foreach (sc_json_at(stages, "rank", "attacks", NULL), source, attack)
+        if (json_is_true(sc_json_at(attack, "final", "unconfirmed", NULL)))
             say(findings,
-                "'%s' has the profiling key. CPA, which needs no profile, confirms that the key leaks.",
+                "The profiled attack on '%s' is unconfirmed: it has the profiling key, and CPA does not "
+                "agree. It shows neither a broken device nor a secure one.",
                 source);
-            continue;
-        }
-        say(findings,
-            "The profiled attack on '%s' is unconfirmed, and left out of the verdict. It points to the "
-            "profiling key, "
-            "as it also would on a device that leaks only its plaintext, and CPA does not agree. Profile "
-            "under another key, "
-            "or under random keys.",
-            source);
-        json_object_set_new(attack, "unconfirmed", json_true());
-        json_object_set_new(sc_json_at(stages, "rank", "attacks", source, "final", NULL), "unconfirmed",
-                            json_true());
-        json_object_set_new(result, "lowest", sc_lowest_rank(stages, "final"));
-    }
 }
 
 void sc_evaluation_conclude(json_t *result, void *context) {
@@ -136,10 +126,10 @@ void sc_evaluation_conclude(json_t *result, void *context) {
     json_t *findings = json_array();
     tell_of_timing(findings, evaluation);
     tell_of_leakage(findings, evaluation);
+    tell_of_wrong_keys(findings, json_object_get(result, "stages"));
     if (evaluation->draft.profiled)
         tell_of_profile(findings, json_object_get(result, "stages"), evaluation);
-    if (evaluation->draft.profiled && !evaluation->draft.profiling.keys_vary)
-        judge_own_key(findings, result, evaluation);
+    tell_of_unconfirmed(findings, json_object_get(result, "stages"));
     if (sc_json_number(json_object_get(result, "lowest"), "log2_rank") > 1)
         say(findings,
             "The rank is that of these attacks on these traces. More traces or a better model can lower it.");

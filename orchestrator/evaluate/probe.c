@@ -23,14 +23,6 @@ json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_
     return pipeline ? sc_run(pipeline, settings, err) : NULL;
 }
 
-bool sc_best_subkeys(const json_t *attack, uint8_t subkeys[SC_SUBKEYS]) {
-    const char *text =
-        sc_json_string(attack, json_object_get(attack, "best_round_key") ? "best_round_key" : "best_key");
-    sc_error ignored;
-    size_t size;
-    return *text && sc_hex_parse(text, strlen(text), subkeys, SC_SUBKEYS, &size, &ignored);
-}
-
 static bool run_probe(const sc_evaluation *evaluation, size_t traces, sc_probe *probe, sc_error *err) {
     SC_SCOPED char *folder = sc_format("%s/state/probe", evaluation->folder);
     SC_SCOPED char *text = sc_draft_probe_text(&evaluation->draft, traces);
@@ -49,8 +41,10 @@ static bool run_probe(const sc_evaluation *evaluation, size_t traces, sc_probe *
         probe->strength +=
             threshold > 0 ? fabs(sc_json_number(peak, "value")) / threshold / probe->sboxes : 0;
     }
-    sc_best_subkeys(sc_json_at(stage, "attacks", "profiling", NULL), probe->best_subkeys);
-    return sc_path_remove(folder, err);
+    const char *key = sc_json_string(sc_json_at(stage, "attacks", "profiling", NULL), "best_key");
+    size_t size;
+    return (!*key || sc_hex_parse(key, strlen(key), probe->best_key, SC_SUBKEYS, &size, err)) &&
+           sc_path_remove(folder, err);
 }
 
 /* Keeps a change to the draft only if it is a clear gain. */
@@ -121,7 +115,7 @@ bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err) {
                              draft->target.cipher == SC_AES128 && all_leak(&evaluation->probe);
     if (evaluation->key_by_cpa) {
         look->key_bytes = SC_SUBKEYS;
-        sc_target_master_key(draft->target, evaluation->probe.best_subkeys, SC_SUBKEYS, look->key);
+        memcpy(look->key, evaluation->probe.best_key, SC_SUBKEYS);
     }
     draft->profiled = (draft->profiled && evaluation->probe.leaking) || evaluation->key_by_cpa;
     return true;

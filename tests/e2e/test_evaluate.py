@@ -39,7 +39,7 @@ def spread_of_windows(result, peaks):
     """How far the windows are from lying alike around those samples, which they must hold."""
     windows = result["stages"]["pool"]["windows"]
     leads = np.array(peaks) - windows["starts"]
-    assert 0 <= leads.min() and leads.max() < windows["length"]
+    assert leads.min() >= 0 and leads.max() < windows["length"]
     return np.ptp(leads)
 
 
@@ -47,7 +47,7 @@ def test_one_file_is_split_and_the_pipeline_that_ran_runs_again(tmp_path):
     result, findings = evaluate(tmp_path, save(tmp_path / "a: #b 'é\"", 600) / "traces.npy", "--key", KEY)
     assert profiled_rank(result) == 0 and result["lowest"]["log2_rank"] == 0
     assert spread_of_windows(result, STARTS) == 0
-    assert "confirms" in findings and "misaligned" not in findings
+    assert "unconfirmed" not in findings and "misaligned" not in findings
     assert KEY not in (tmp_path / "out" / "report.html").read_text()
     again = sidestream("run", tmp_path / "out" / "pipeline.yaml", "--out", tmp_path / "again", "--json")
     assert json.loads(again.stdout)["lowest"] == result["lowest"]
@@ -85,7 +85,7 @@ def test_no_leakage_and_partial_leakage_are_said_plainly(tmp_path):
 
 
 def test_a_device_that_leaks_only_its_plaintext_is_not_reported_as_broken(tmp_path):
-    path = save(tmp_path / "a", 15000, leak=lambda sbox, text, value: hamming(sbox, text, text))
+    path = save(tmp_path / "a", 9000, leak=lambda sbox, text, value: hamming(sbox, text, text))
     result, findings = evaluate(tmp_path, path, "--key", KEY)
     assert "unconfirmed" in findings and result["lowest"]["log2_rank"] > 64
 
@@ -94,6 +94,11 @@ def test_without_a_key_cpa_gives_its_best(tmp_path):
     result, findings = evaluate(tmp_path, save(tmp_path / "a", 300))
     assert result["lowest"] is None and "no profiled attack" in findings
     assert result["stages"]["leakage"]["attacks"]["victim"]["best_key"] == KEY
+
+
+def test_a_wrong_key_does_not_pass_for_a_secure_device(tmp_path):
+    _, findings = evaluate(tmp_path, save(tmp_path / "a", 300), "--key", OTHER_KEY)
+    assert "That key may be wrong" in findings
 
 
 def test_bad_input_is_refused(tmp_path):
