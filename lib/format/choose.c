@@ -99,7 +99,7 @@ bool sc_choose_samples(const sc_array *arrays, size_t count, const char *name, b
 }
 
 bool sc_choose_has_roles(const sc_array *arrays, size_t count) {
-    sc_array profiling, attack;
+    sc_array profiling = {0}, attack = {0};
     sc_error ignored;
     return count > 1 && sc_choose_samples(arrays, count, NULL, false, &profiling, &ignored) &&
            sc_choose_samples(arrays, count, NULL, true, &attack, &ignored) && profiling.name != attack.name;

@@ -105,6 +105,8 @@ bool sc_contents_open(sc_contents *contents, const char *path, sc_error *err) {
     const sc_blob *blob = sc_blob_open(&contents->pool, path, err);
     if (!blob || !sc_contents_read(contents, blob, err))
         return sc_wrap(err, "%s", path);
+    if (!contents->array_count)
+        return sc_refuse(err, "%s: it holds no arrays", path);
     *SC_APPEND(contents->paths, contents->path_count) = blob->path;
     check_extension(contents, path);
     return true;

@@ -19,7 +19,7 @@ typedef struct {
     sc_csv_column *columns;
     size_t column_count;
     size_t numbers, bytes; /* in a row */
-    bool timed;            /* a column of times was left out: the other columns are traces */
+    bool timed;            /* a column of times was left out, so the other columns are traces */
 } sc_csv_layout;
 
 /* The columns belong to the contents. */

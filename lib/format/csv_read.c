@@ -132,7 +132,9 @@ static void add_runs(sc_contents *contents, const sc_csv_layout *layout, sc_cell
         if (column->kind != kind)
             continue;
         const char *field = sc_csv_field_heading(&contents->pool, column->heading),
-                   *next = field ? field : matrix.name;
+                   *next = field                 ? field
+                           : kind == SC_CELL_HEX ? "bytes"
+                                                 : "numbers";
         if (name && strcmp(name, next) != 0) {
             sc_contents_add(contents, sc_array_columns(matrix, name, run));
             run.first = run.end;
@@ -157,8 +159,7 @@ bool sc_csv_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     if (sc_times(all.rows, per_row) > sc_chars_length(layout->data))
         return sc_refuse(err, "line %zu has %zu values, and most of the %zu rows have fewer",
                          sc_text_line_number(&layout->text, layout->data.at), per_row, all.rows);
-    sc_array numbers = {"numbers", .element = sc_element_of(SC_F64)},
-             bytes = {"bytes", .element = SC_BYTE_ELEMENT};
+    sc_array numbers = {.element = sc_element_of(SC_F64)}, bytes = {.element = SC_BYTE_ELEMENT};
     size_t numbers_size = sc_array_shape(&numbers, (size_t[]){all.rows, layout->numbers}, 2, false);
     size_t bytes_size = sc_array_shape(&bytes, (size_t[]){all.rows, layout->bytes}, 2, false);
     if (!(numbers.blob = sc_blob_scratch(&contents->pool, numbers_size, &all.numbers, err)) ||

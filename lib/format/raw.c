@@ -14,10 +14,11 @@ bool sc_raw_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     element.big_endian = raw->big_endian;
     size_t record = sc_plus(sc_plus(raw->before, raw->after), sc_times(raw->samples, element.size));
     size_t size = blob->size - SC_MIN(raw->header, blob->size);
-    if (size < record || (size % record && !contents->reading.uneven))
+    size_t traces = record ? size / record : 0, over = size - traces * record;
+    if (!traces || (over && !contents->reading.uneven))
         return sc_refuse(err, "its %zu bytes make %zu traces of %zu bytes and leave %zu over; check 'raw'",
-                         size, size / record, record, size % record);
-    sc_array_shape(&array, (size_t[]){size / record, record}, 2, false);
+                         size, traces, record, over);
+    sc_array_shape(&array, (size_t[]){traces, record}, 2, false);
     array.offset = raw->header;
     sc_array samples =
         sc_array_columns(array, "samples", (sc_range){raw->before, raw->before + raw->samples});

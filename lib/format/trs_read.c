@@ -140,7 +140,7 @@ bool sc_trs_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     if (!sc_element_valid(element) || element.kind == 'c' || element.kind == 'u')
         return sc_refuse(err, "the TRS sample coding 0x%zx is not defined", item(&head, SC_TRS_CODING));
     size_t title = item(&head, SC_TRS_TITLE_SIZE), data = item(&head, SC_TRS_DATA_SIZE);
-    size_t record = sc_plus(sc_plus(title, data), samples * element.size);
+    size_t record = SC_MAX(sc_plus(sc_plus(title, data), samples * element.size), 1);
     size_t present = (blob->size - head.size) / record, over = (blob->size - head.size) % record;
     if (!present || ((present != promised || over) && !contents->reading.uneven))
         return sc_refuse(err,

@@ -117,7 +117,7 @@ static bool add_array(sc_contents *contents, sc_archive *archive, json_t *metada
     store *chunks = SC_POOL_NEW(&contents->pool, store, 1);
     json_t *shape, *chunk_shape, *codecs, *fill = NULL;
     const char *type, *encoding = "default";
-    size_t lengths[2], tile[2];
+    size_t lengths[2] = {0}, tile[2] = {0};
     if (json_unpack(metadata, "{s:o, s:s, s:{s:{s:o}}, s:o, s?o, s?{s?s, s?{s?s}}}", "shape", &shape,
                     "data_type", &type, "chunk_grid", "configuration", "chunk_shape", &chunk_shape, "codecs",
                     &codecs, "fill_value", &fill, "chunk_key_encoding", "name", &encoding, "configuration",

@@ -190,6 +190,7 @@ BAD_FILES = {
     "line 2: column 2: 'n/a' is not": lambda folder: b"Time,Ampl\n0,n/a\n1,5\n2,6\n",
     "line 4: column 1: 'Total' is not": lambda folder: b"Time,Ampl\n0,4\n1,5\nTotal,9\n",
     "numbered 2 and comes after 10": lambda folder: b"s1,s10,s2\n4,5,6\n7,8,9\n",
+    "no arrays": saved(lambda f: scipy.io.savemat(f, {})),
     "codec 'zstd'": lambda folder: writers.store(
         folder / "z.zip", writers.zarr({"traces": TRACES}, codecs=[{"name": "zstd"}])
     ).read_bytes(),
@@ -347,12 +348,10 @@ def test_an_interrupted_export_looks_absent_and_resumes(tmp_path, kind):
     path, partial = write_pipeline(tmp_path, stages), tmp_path / f"out/.set.{kind}.traces"
     command = [BINARY, "run", path, "--out", tmp_path / "pipeline.run"]
     environment = {**os.environ, "SIDESTREAM_COMMIT_SECONDS": "0"}
-    with subprocess.Popen(
-        command, env=environment, stderr=subprocess.DEVNULL, start_new_session=True
-    ) as process:
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not (partial.exists() and partial.stat().st_size > 7e6):
             time.sleep(0.001)
-        os.killpg(process.pid, signal.SIGINT)
+        process.send_signal(signal.SIGINT)
     if process.returncode:
         assert not (tmp_path / f"out/set.{kind}").exists() or inspect(tmp_path / "out")["traces"] == 2000
     assert run(tmp_path, stages).stage("save")["traces_in"] == 2000

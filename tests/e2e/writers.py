@@ -4,20 +4,24 @@ import io
 import json
 import struct
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+Array = Any
+Files = dict[str, bytes]
 
-def npy(array):
+
+def npy(array: Array) -> bytes:
     out = io.BytesIO()
     np.save(out, array)
     return out.getvalue()
 
 
-def store(path, files, compression=zipfile.ZIP_STORED):
+def store(path: Path, files: Files, compression: int = zipfile.ZIP_STORED) -> Path:
     """Saves {name: bytes} as a zip archive if the path ends so, else as a folder."""
-    path = Path(path)
     if path.suffix == ".zip":
         with zipfile.ZipFile(path, "w", compression) as archive:
             for name, content in files.items():
@@ -29,7 +33,7 @@ def store(path, files, compression=zipfile.ZIP_STORED):
     return path
 
 
-def chipwhisperer(segments, order=None):
+def chipwhisperer(segments: list[dict[str, Array]], order: Sequence[tuple[int, bool]] = ()) -> Files:
     """A classic project. Each segment is {"traces": ..., "textin": ...}; `order` lists (segment, enabled)."""
     files, lines = {}, ["[Trace Management]"]
     for entry, (index, enabled) in enumerate(order or [(i, True) for i in range(len(segments))]):
@@ -37,7 +41,8 @@ def chipwhisperer(segments, order=None):
     files["p.cwp"] = "\r\n".join(lines).encode()
     for index, arrays in enumerate(segments):
         count, points = arrays["traces"].shape
-        settings = f"[Trace Config]\nformat = native\nnumTraces = {count}\nnumPoints = {points}\nprefix = s{index}_\n"
+        settings = "[Trace Config]\nformat = native\n"
+        settings += f"numTraces = {count}\nnumPoints = {points}\nprefix = s{index}_\n"
         files[f"p_data/traces/config_{index}.cfg"] = settings.encode()
         padded = np.vstack([arrays["traces"], np.zeros_like(arrays["traces"][:1])])
         for name, array in {"knownkey": np.array(None), **arrays, "traces": padded}.items():
@@ -45,7 +50,7 @@ def chipwhisperer(segments, order=None):
     return files
 
 
-def zarr(arrays, chunk_rows=100, codecs=()):
+def zarr(arrays: dict[str, Array], chunk_rows: int = 100, codecs: Sequence[Any] = ()) -> Files:
     """A Zarr v3 group with twice the rows that it fills, as ChipWhisperer's grow."""
     count = len(arrays["traces"])
     group = {"zarr_format": 3, "node_type": "group", "attributes": {"len": count, "size": 2 * count}}
@@ -68,7 +73,7 @@ def zarr(arrays, chunk_rows=100, codecs=()):
     return files
 
 
-def lecroy(traces, order="<"):
+def lecroy(traces: Array, order: str = "<") -> bytes:
     """One .trc file, with a segment for each row."""
     descriptor = bytearray(346)
     descriptor[:8] = b"WAVEDESC"
@@ -80,7 +85,7 @@ def lecroy(traces, order="<"):
     return b"#9%09d" % len(body) + body
 
 
-def trs(traces, data, extra=b"", count=None):
+def trs(traces: Array, data: Array, extra: bytes = b"", count: int | None = None) -> bytes:
     """Version 1, with any extra header items."""
     coding = traces.itemsize | (0x10 if traces.dtype.kind == "f" else 0)
     items = (0x41, 4, len(traces) if count is None else count, 0x42, 4, traces.shape[1], 0x43, 1, coding)

@@ -17,7 +17,8 @@ static inline void read_corner(const sc_array *array) {
     sc_range cols = {array->cols - SC_MIN(array->cols, MOST_ELEMENTS / 2), array->cols};
     sc_range rows = {array->rows - SC_MIN(array->rows, 2), array->rows};
     size_t width;
-    if (sc_array_read(array, rows, &cols, 1, out, &err) && !cols.first && sc_array_byte_width(array, &width, &err))
+    if (sc_array_read(array, rows, &cols, 1, out, &err) && !cols.first &&
+        sc_array_byte_width(array, &width, &err))
         sc_array_read_bytes(array, rows, width, (uint8_t *)out, &err);
 }
 
@@ -25,7 +26,7 @@ static inline void fuzz_file(file_reader *read, sc_reading reading, const uint8_
     SC_CLEANUP(sc_contents_clear) sc_contents contents = {reading};
     sc_error err;
     sc_blob file = {data, size};
-    if (!read(&contents, &file, &err))
+    if (!read(&contents, &file, &err) || !contents.array_count)
         return;
     for (size_t i = 0; i < SC_MIN(contents.array_count, MOST_ARRAYS); i++)
         read_corner(&contents.arrays[i]);
