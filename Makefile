@@ -40,4 +40,4 @@ lint:
 clean:
 	rm -rf build runs
 
-include make/compile.mk make/page.mk make/check.mk make/install.mk make/client.mk make/fuzz.mk make/cluster.mk
+include make/compile.mk make/page.mk make/check.mk make/install.mk make/client.mk make/fuzz.mk make/cluster.mk make/reproduce.mk
