@@ -90,7 +90,7 @@ SC_INLINE sc_segment_sums plain_sums(const double *x, size_t n) {
 #define CENTRE(id, ctype, name)                                                                              \
     case id: {                                                                                               \
         const ctype *x = from;                                                                               \
-        double typical = ((double)x[0] + x[n / 3] + x[n / 2] + x[n - 1]) / 4;                                \
+        double typical = ((double)x[0] + x[third] + x[2 * third] + x[n - 1]) / 4;                                \
         for (size_t i = 0; i < n; i++)                                                                       \
             narrow[i] = (float)(wide[i] = x[i] - typical);                                                   \
         break;                                                                                               \
@@ -98,6 +98,7 @@ SC_INLINE sc_segment_sums plain_sums(const double *x, size_t n) {
 
 static double centre(const void *restrict from, sc_dtype type, size_t n, double *restrict wide,
                      float *restrict narrow) {
+    size_t third = n / 3;
     switch ((int)type) { SC_DTYPES(CENTRE) }
     return plain_sums(wide, n).squares;
 }

@@ -6,9 +6,9 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "orchestrator/pipeline/load.h"
-#include "orchestrator/pipeline/tree.h"
 #include "orchestrator/run/folder.h"
 #include "orchestrator/run/run.h"
+#include "stages/ingest/ingest.h"
 
 #include <math.h>
 #include <sys/resource.h>
@@ -26,8 +26,7 @@ static void limit_traces(change_list *changes, const sc_node *source, size_t tra
         add(changes, sc_format("stages.%s.traces=%zu", source->name, traces));
         return;
     }
-    const sc_yaml *given = sc_yaml_find(source->yaml, "range.0");
-    size_t first = given ? (size_t)strtod(given->text, NULL) : 0;
+    size_t first = ((const sc_ingest_options *)source->options)->range.first;
     add(changes, sc_format("stages.%s.range=[%zu, %zu]", source->name, first, first + traces));
 }
 
@@ -123,10 +122,10 @@ static bool read_curves(json_t *attacks, sc_entropy_curves *curves, sc_error *er
         json_t *its = sc_json_at(attack, "guessing_entropy", "attack_traces", NULL);
         rungs = its && (!rungs || last_of(its) < last_of(rungs)) ? its : rungs;
     }
-    if (!rungs)
+    size_t count = 0, rung_count = json_array_size(rungs);
+    if (!rung_count)
         return sc_refuse(err, "there is no guessing entropy to compare; a study needs attack traces with a "
                               "known key of at most 64 bytes");
-    size_t count = 0, rung_count = json_array_size(rungs);
     *curves = (sc_entropy_curves){rung_count, .traces = SC_NEW(double, rung_count)};
     for (size_t rung = 0; rung < rung_count; rung++) {
         curves->traces[rung] = json_number_value(json_array_get(rungs, rung));
