@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SPINS = 2000 };
-
 typedef struct {
     hid_t dataset;
     hsize_t shape[2], chunk[2];
@@ -20,11 +18,7 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-/* It is mostly held for the few microseconds of one chunk, which is less than going to sleep takes. */
 int sc_hdf5_lock(void) {
-    for (int attempt = 0; attempt < SPINS; attempt++)
-        if (pthread_mutex_trylock(&lock) == 0)
-            return 0;
     return pthread_mutex_lock(&lock);
 }
 
