@@ -7,7 +7,11 @@
 
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__ /* where unrolled loops take minutes to compile */
+#define UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define EACH_VECTOR(lane) UNROLLED for (size_t lane = 0; lane < SC_TILE; lane += SC_LANES(float))
 #define VECTOR(line, lane) (*(sc_vf32 *)((line).at + (lane)))
 

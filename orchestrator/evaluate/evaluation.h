@@ -32,7 +32,7 @@ json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_
 /* Changes the draft to what the probes say is best. */
 bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err);
 
-/* For sc_run_settings.finish: adds "findings". */
-void sc_evaluation_conclude(json_t *result, void *evaluation);
+/* For sc_run_settings.finish, with the evaluation as context: adds "findings". */
+void sc_evaluation_conclude(json_t *result, void *context);
 
 #endif
