@@ -273,8 +273,8 @@ static void read_window(void *context, size_t window, size_t worker) {
 }
 
 void sc_scorer_evidence(const sc_scorer *scorer, double *evidence) {
-    size_t work = scorer->method == BY_TRACE ? 0 : SC_SCORED_ROWS * scorer->windows;
-    for_each_window(scorer, work, read_window, &(reading){scorer, evidence});
+    size_t texts = scorer->method == BY_TRACE ? 0 : SC_MIN(scorer->traces, text_values(scorer));
+    for_each_window(scorer, texts * scorer->windows, read_window, &(reading){scorer, evidence});
 }
 
 void sc_scorer_scores(const sc_scorer *scorer, double *scores) {

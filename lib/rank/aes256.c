@@ -13,9 +13,13 @@ static const double all_keys = 0x1p256;
 static const double standard_errors = 3.26;
 
 typedef struct {
+    const sc_aes256_attack *attack;
+    const uint8_t *key;
+    const sc_rank_settings *settings;
     sc_pool *pools[SC_COLUMNS];
+    sc_error errors[SC_COLUMNS];
     double delta;
-    size_t points;
+    size_t effort, points;
     uint64_t seed;
     sc_group_estimate groups[SC_POOL_GROUPS];
 } estimator;
@@ -125,20 +129,43 @@ static size_t most_effort(const estimator *self, size_t budget) {
     return (size_t)fmin(MOST_EFFORT, floor(fmax(1, (double)budget / SC_POOL_GROUPS) / need));
 }
 
-static bool estimate(estimator *self, const sc_rank_settings *settings, bool joint, sc_rank_result *result,
-                     sc_error *err) {
+static void open_pool(void *context, size_t column, size_t worker) {
+    (void)worker;
+    estimator *self = context;
+    self->pools[column] = sc_pool_new(self->attack, self->key, column, &self->errors[column]);
+}
+
+static void grow_pool(void *context, size_t column, size_t worker) {
+    (void)worker;
+    estimator *self = context;
+    sc_pool_grow(self->pools[column], lefts_for(self->pools[column], self->effort),
+                 sc_seed(self->settings->seed, column), &self->errors[column]);
+}
+
+/* Together, so that one column is drawn while another waits for its answer. */
+static bool for_each_column(estimator *self, sc_job *job, sc_error *err) {
+    sc_parallel_for(SC_COLUMNS, job, self);
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        if (self->errors[c].kind) {
+            *err = self->errors[c];
+            return false;
+        }
+    return true;
+}
+
+static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_error *err) {
+    const sc_rank_settings *settings = self->settings;
     for (size_t c = 0; c < SC_COLUMNS; c++)
         sc_pool_start(self->pools[c], joint);
     choose_delta(self);
     *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
     size_t most = most_effort(self, settings->samples ? settings->samples : SC_AES256_SAMPLES);
     for (size_t effort = SC_MIN(FIRST_EFFORT, most);;) {
-        for (size_t c = 0; c < SC_COLUMNS; c++) {
-            size_t lefts = lefts_for(self->pools[c], effort);
-            result->samples = SC_MAX(result->samples, lefts * SC_POOL_GROUPS);
-            if (!sc_pool_grow(self->pools[c], lefts, sc_seed(settings->seed, c), err))
-                return false;
-        }
+        self->effort = effort;
+        if (!for_each_column(self, grow_pool, err))
+            return false;
+        for (size_t c = 0; c < SC_COLUMNS; c++)
+            result->samples = SC_MAX(result->samples, lefts_for(self->pools[c], effort) * SC_POOL_GROUPS);
         self->points = SC_MAX(SC_MIN(8 * effort, 1024), 2 * effort);
         self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
         sc_parallel_for(SC_POOL_GROUPS, count_group, self);
@@ -168,14 +195,9 @@ static void rank_bytes(const estimator *self, const double *round_one, const uin
 bool sc_rank_aes256(const sc_aes256_attack *attack, const uint8_t key[2 * SC_AES_BLOCK],
                     const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks,
                     sc_error *err) {
-    estimator self = {0};
-    bool ok = true;
-    for (size_t c = 0; ok && c < SC_COLUMNS; c++) {
-        self.pools[c] = sc_pool_new(attack, key, c, err);
-        ok = self.pools[c];
-    }
-    ok = ok && estimate(&self, settings, false, &ranks->paper, err) &&
-         (!with_joint || estimate(&self, settings, true, &ranks->joint, err));
+    estimator self = {attack, key, settings};
+    bool ok = for_each_column(&self, open_pool, err) && estimate(&self, false, &ranks->paper, err) &&
+              (!with_joint || estimate(&self, true, &ranks->joint, err));
     if (ok)
         rank_bytes(&self, attack->round_one, key, ranks->byte_ranks);
     for (size_t c = 0; c < SC_COLUMNS; c++)
