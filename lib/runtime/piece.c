@@ -159,6 +159,17 @@ typedef struct {
     uint8_t *health; /* row_health */
 } screening;
 
+/* The processor follows a long span by itself, but not the jumps between spans. */
+static void prefetch_row(const sc_piece *piece, const sc_request *request, size_t row, bool every_span) {
+    enum { LINE = 64, MOST_BYTES = 8 * LINE };
+    for (size_t i = 0; i < (every_span ? request->span_count : 1); i++) {
+        const char *first = sc_samples_at(piece->samples, row, request->spans[i].first);
+        size_t bytes = every_span ? sc_range_length(request->spans[i]) * sc_dtype_size(piece->samples.type) : 0;
+        for (size_t at = 0; at < SC_MIN(bytes, MOST_BYTES) + LINE; at += LINE)
+            __builtin_prefetch(first + at, 0, 2);
+    }
+}
+
 static void examine_rows(void *context, size_t job, size_t worker) {
     (void)worker;
     const screening *screen = context;
@@ -168,9 +179,8 @@ static void examine_rows(void *context, size_t job, size_t worker) {
     bool floats = sc_dtype_is_float(piece->samples.type);
     size_t rows = piece->samples.rows;
     for (size_t row = job * rows / screen->jobs; row < (job + 1) * rows / screen->jobs; row++) {
-        for (size_t i = 0; i < (floats && piece->whole_rows ? request->span_count : 1); i++)
-            __builtin_prefetch(sc_samples_at(piece->samples, SC_MIN(row + ROWS_AHEAD, rows - 1),
-                                             piece->whole_rows ? request->spans[i].first : 0));
+        if (piece->whole_rows)
+            prefetch_row(piece, request, SC_MIN(row + ROWS_AHEAD, rows - 1), floats);
         if (piece->message->rejected.data[row])
             continue;
         if (screen->zeros_too && holds_for_row(all_zero, piece, request, row))
