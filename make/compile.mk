@@ -5,6 +5,13 @@ LIBRARIES := libzmq libprotobuf-c lmdb openblas lapacke fftw3 fftw3f yaml-0.1 ja
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LIBRARY_LINKS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
+# Debian's shared HDF5 loads libcurl and all that it needs, a third of the time that a command takes to start.
+# SHARED=1 links these like the rest, as a package must.
+ifneq ($(if $(SHARED),,$(wildcard /usr/lib/*/libhdf5_serial.a)),)
+LIBRARY_LINKS := -l:liblapacke.a -l:libmatio.a -l:libhdf5_serial.a -lsz \
+                 $(filter-out -llapacke -lmatio -lhdf5,$(LIBRARY_LINKS))
+endif
+
 CFLAGS ?= -O2 -g
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DSC_VERSION='"$(VERSION)"' -I. -Ilib -isystem $(BUILD)/generated \
                $(LIBRARY_FLAGS) $(CPPFLAGS)
