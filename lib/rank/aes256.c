@@ -45,13 +45,19 @@ static probe probe_at(estimator *self, double delta) {
  * is the best or below the median the bound only levels off. */
 static void choose_delta(estimator *self) {
     const double negligible = 0.01, near = 0.4, limit = 0x1p100;
+    /* So few keys are easily hit, and a higher delta would hide the lefts that only round 2 lifts. */
+    const double few_keys = log(100);
     probe behind = probe_at(self, 2), best = probe_at(self, 1), ahead;
     double factor = 0.5;
-    if (behind.bound < best.bound) {
+    if (behind.bound < best.bound && best.bound >= few_keys) {
         ahead = best, best = behind, behind = ahead;
         factor = 2;
     }
     for (;; behind = best, best = ahead) {
+        if (best.bound < few_keys) {
+            tilt(self, best.delta);
+            return;
+        }
         ahead = probe_at(self, best.delta * factor);
         double fall = best.bound - ahead.bound;
         if (!(fall > 0))

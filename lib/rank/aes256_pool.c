@@ -69,7 +69,7 @@ const sc_right_table *sc_pool_own_table(const sc_pool *pool) {
 
 /* The root allows for a poor forecast. Joint weights have a long tail, which makes it poorer. */
 double sc_pool_need(const sc_pool *pool) {
-    return pow(pool->sampled_share, pool->tilt.joint ? 0.25 : 0.5);
+    return pow(pool->sampled_share, pool->tilt.joint ? 0.125 : 0.5);
 }
 
 void sc_pool_start(sc_pool *pool, bool joint) {
