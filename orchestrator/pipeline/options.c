@@ -139,6 +139,11 @@ static void read_text(const context *in, const sc_option *form, sc_yaml *node, c
     *text = node->text;
 }
 
+static void mix(const context *in, const void *data, size_t size) {
+    if (!in->neutral)
+        in->reader->hash = sc_checksum(data, size, sc_checksum(in->path, strlen(in->path), in->reader->hash));
+}
+
 static bool read_value(const context *in, const sc_option *form, sc_yaml *node, void *value) {
     if (!parse_plain(form, node, value))
         return wrong_value(in, node);
@@ -161,9 +166,7 @@ static bool read_value(const context *in, const sc_option *form, sc_yaml *node, 
         return complain(in, node->at,
                         "is empty; a range [first, end] leaves out its end, so make that larger");
     }
-    if (!in->neutral)
-        in->reader->hash =
-            sc_checksum(hashed.data, hashed.size, sc_checksum(in->path, strlen(in->path), in->reader->hash));
+    mix(in, hashed.data, hashed.size);
     return true;
 }
 
@@ -174,8 +177,10 @@ static bool read_list(const context *in, const sc_option *form, sc_yaml *node, v
     SC_LIST(char) list = {.count = lone ? 1 : node->count};
     list.items = node->parsed = sc_alloc(list.count, form->size);
     bool ok = true;
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; i < list.count; i++) {
+        mix(in, &i, sizeof i); /* so that `pois: [3]` is not `pois: 3`, and groups do not run together */
         ok &= read_value(in, form, lone ? node : node->items[i], list.items + i * form->size);
+    }
     list.count *= ok;
     memcpy(field, &list, sizeof list);
     return ok;
