@@ -33,11 +33,14 @@ typedef struct {
 
 static const sc_option export_table[] = {
     {SC_OPT_PATH(export_options, path), .required = true,
-     .help = "The file to write: NAME.npy, NAME.trs or NAME.ets. With several sources, each goes in NAME.SOURCE.npy "
+     .help = "The file to write: NAME.npy, NAME.trs or NAME.ets. With several sources, each goes in "
+             "NAME.SOURCE.npy "
              "and so on."},
     {SC_OPT_RANGE(export_options, samples), .unit = "samples",
-     .help = "The part of each trace to write; without it, the whole trace or, after a pooler, the windows side by side."},
-    {SC_OPT_BOOL(export_options, attack_keys), .preset = "false", .help = "Write the key of attack traces too."},
+     .help = "The part of each trace to write; without it, the whole trace or, after a pooler, the windows "
+             "side by side."},
+    {SC_OPT_BOOL(export_options, attack_keys), .preset = "false",
+     .help = "Write the key of attack traces too."},
     {0},
 };
 
@@ -51,18 +54,21 @@ static int format_of(const char *path) {
 
 static const char *path_for(sc_pool *pool, const sc_node *node, const sc_node *source) {
     const char *path = ((const export_options *)node->options)->path, *extension = sc_extension(path);
-    return node->route_count == 1 ? path
-                                  : sc_pool_format(pool, "%.*s.%s%s", (int)(extension - path), path, source->name, extension);
+    return node->route_count == 1
+               ? path
+               : sc_pool_format(pool, "%.*s.%s%s", (int)(extension - path), path, source->name, extension);
 }
 
 static void export_check(sc_node *node, sc_problems *problems) {
     const export_options *options = node->options;
     if (format_of(options->path) < 0)
-        sc_node_problem(node, problems, "path", "the name does not tell the format; end it with .npy, .trs or .ets");
+        sc_node_problem(node, problems, "path",
+                        "the name does not tell the format; end it with .npy, .trs or .ets");
     for (const sc_node *other = node->pipeline->nodes; other < node; other++) {
         const export_options *its = other->def == node->def ? other->options : NULL;
         if (its && its->path && strcmp(its->path, options->path) == 0)
-            sc_node_problem(node, problems, "path", "'%s' writes there too; choose another path", other->name);
+            sc_node_problem(node, problems, "path", "'%s' writes there too; choose another path",
+                            other->name);
     }
 }
 
@@ -80,8 +86,9 @@ static bool plan_job(job *work, sc_error *err) {
     for (size_t i = 0; i < windows; i++)
         ranges[i] = (sc_range){stream->windows.starts[i], stream->windows.starts[i] + stream->windows.length};
     work->read = (sc_read){stream, ranges, SC_MAX(windows, 1)};
-    work->plan = (sc_write_plan){path_for(&work->pool, sc_stage_node(work->stage), work->source), format_of(options->path),
-                                 stream->type, work->read.range_count * sc_range_length(ranges[0])};
+    work->plan = (sc_write_plan){path_for(&work->pool, sc_stage_node(work->stage), work->source),
+                                 format_of(options->path), stream->type,
+                                 work->read.range_count * sc_range_length(ranges[0])};
     SC_SCOPED char *input = realpath(stream->origin, NULL);
     SC_SCOPED char *output = realpath(work->plan.path, NULL);
     if (input && output && strcmp(input, output) == 0)
@@ -103,10 +110,13 @@ static bool write_batch(job *work, const sc_batch *batch, sc_error *err) {
             continue;
         const uint8_t *fields[SC_FIELD_COUNT];
         for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
-            fields[field] = field == SC_FIELD_KEY && work->key.size ? work->key.data : sc_field_row(batch->fields[field], row);
+            fields[field] = field == SC_FIELD_KEY && work->key.size ? work->key.data
+                                                                    : sc_field_row(batch->fields[field], row);
         for (size_t i = 0; joined && i < count; i++)
             memcpy(joined + i * size, sc_samples_at(batch->samples, row, batch->offsets[i]), size);
-        if (!sc_writer_add(work->writer, joined ? joined : sc_samples_at(batch->samples, row, batch->offsets[0]), fields, err))
+        if (!sc_writer_add(work->writer,
+                           joined ? joined : sc_samples_at(batch->samples, row, batch->offsets[0]), fields,
+                           err))
             return false;
         work->done.rows++;
     }
@@ -127,8 +137,8 @@ static void report(const job *work) {
     exports = exports ? exports : json_object();
     json_object_set_new(exports, work->source->name,
                         json_pack("{s:o, s:I, s:I, s:s}", "path", sc_json_text(work->plan.path), "traces",
-                                  (json_int_t)work->done.rows, "samples", (json_int_t)work->plan.samples, "dtype",
-                                  sc_dtype_names[stored]));
+                                  (json_int_t)work->done.rows, "samples", (json_int_t)work->plan.samples,
+                                  "dtype", sc_dtype_names[stored]));
     sc_stage_report(work->stage, "exports", exports);
     sc_stage_note(work->stage, "Wrote %zu traces to %s%s.", work->done.rows, work->plan.path,
                   work->plan.type == SC_F64 && stored != SC_F64 ? ", rounded to float32" : "");
@@ -172,8 +182,10 @@ static bool export_open(sc_stage *stage, sc_error *err) {
         const char *path = path_for(&pool, node, route->source);
         if (!load_progress(stage, route->source, &done, err))
             return false;
-        if (done.finished && access(path, F_OK) != 0)
-            return sc_refuse(err, "%s was written by an earlier run and is gone; use --fresh to write it again", path);
+        if (done.finished && access(path, F_OK) != 0) {
+            sc_stage_forget(stage, route->source->name);
+            sc_stage_run_again(stage);
+        }
     }
     return true;
 }
@@ -183,7 +195,8 @@ static bool export_run(sc_stage *stage, sc_error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < node->route_count; i++) {
         job work = {stage, node->routes[i].source};
-        ok = load_progress(stage, work.source, &work.done, err) && (work.done.finished || write_source(&work, err));
+        ok = load_progress(stage, work.source, &work.done, err) &&
+             (work.done.finished || write_source(&work, err));
         if (work.reader)
             sc_reader_free(work.reader);
         sc_writer_free(work.writer);

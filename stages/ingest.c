@@ -18,13 +18,24 @@ static bool ingest_identify(sc_stage *stage, uint64_t *hash, sc_error *err) {
     sc_traceset_options files = sc_ingest_files(sc_stage_node(stage));
     if (!(ingest->set = sc_traceset_open(&files, err)))
         return false;
+    ingest->fingerprint = sc_traceset_fingerprint(ingest->set);
     const sc_ingest_options *options = sc_stage_options(stage);
     if (!(ingest->files =
               sc_ingest_list_files(sc_traceset_describe(ingest->set), options->full_checksums, err)))
         return false;
     SC_SCOPED char *listed = json_dumps(ingest->files, JSON_COMPACT);
-    *hash = sc_checksum(listed, strlen(listed), *hash ^ sc_traceset_fingerprint(ingest->set));
+    *hash = sc_checksum(listed, strlen(listed), *hash ^ ingest->fingerprint);
     return true;
+}
+
+/* Samples of a new file with the plaintexts of the old one would give a rank that is too high. */
+static bool ingest_verify(sc_stage *stage, sc_error *err) {
+    const sc_ingest *ingest = sc_stage_data(stage);
+    return is_live(stage) || sc_traceset_fingerprint(ingest->set) == ingest->fingerprint ||
+           sc_refuse(err,
+                     "%s, or a file of its fields, changed during the run; run again once it is "
+                     "whole, or say 'follow: true'",
+                     sc_ingest_files(sc_stage_node(stage)).path);
 }
 
 static void report_contents(sc_stage *stage) {
@@ -118,6 +129,7 @@ const sc_stage_def sc_stage_ingest_def = {
     .replicable = true,
     .check = sc_ingest_check,
     .identify = ingest_identify,
+    .verify = ingest_verify,
     .open = ingest_open,
     .describe = ingest_describe,
     .read = ingest_read,

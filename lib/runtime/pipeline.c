@@ -1,5 +1,7 @@
 #include "runtime/pipeline.h"
 
+#include "base/random.h"
+
 #include <string.h>
 
 const char *const sc_role_names[] = {"profiling", "attack", NULL};
@@ -28,6 +30,10 @@ const sc_route *sc_node_route(const sc_node *node, const sc_node *source) {
 const sc_node *sc_node_supplier(const sc_node *node, const sc_node *source) {
     const sc_route *route = sc_node_route(node, source);
     return route && route->via ? route->via : source;
+}
+
+uint64_t sc_node_identity(const sc_node *node) {
+    return sc_seed_named(node->settings_hash, SC_VERSION);
 }
 
 const sc_node *sc_node_reference_source(const sc_node *node) {

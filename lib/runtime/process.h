@@ -43,6 +43,7 @@ struct sc_stage {
 
     sc_store *store;
     double next_commit;
+    bool finished; /* by the stored state */
 
     /* The lock guards what follows; `changed` tells of any change that someone may wait for. */
     pthread_mutex_t lock;
@@ -50,7 +51,7 @@ struct sc_stage {
     Sc__Phase phase;
     sc_error error;
     bool identified, opened;
-    uint64_t fingerprint;
+    uint64_t fingerprint, *input_fingerprints;
     sc_lane *lanes; /* one for each node of the pipeline; those of sources are used */
     SC_LIST(sc_record_stream) streams;
     SC_LIST(Sc__File *) files;
@@ -75,6 +76,8 @@ static inline const sc_endpoint *sc_stage_endpoint(const sc_stage *stage, const 
 bool sc_stage_wait_for(sc_stage *stage, const bool *flag, sc_error *err);
 /* Sets such a flag. */
 void sc_stage_announce(sc_stage *stage, bool *flag);
+/* Fails the stage, once it is open, if its input files have changed. */
+void sc_stage_verify(sc_stage *stage);
 /* Calls a method whose request is a Name. */
 void *sc_stage_ask(sc_stage *stage, const sc_node *node, const char *method, const char *name,
                    const ProtobufCMessageDescriptor *reply, sc_error *err);
@@ -86,7 +89,7 @@ bool sc_stage_identify(sc_stage *stage, sc_error *err);
 extern const sc_method sc_fingerprint_methods[];
 
 /* state.c: loads the last commit, if it is whole and for the same fingerprint. */
-bool sc_stage_restore(sc_stage *stage, const char *path, bool *finished, sc_error *err);
+bool sc_stage_restore(sc_stage *stage, const char *path, sc_error *err);
 bool sc_stage_commit_finished(sc_stage *stage, sc_error *err);
 /* With the lock held. The caller releases the list with sc_progress_free(). */
 Sc__Progress **sc_stage_progress(const sc_stage *stage);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -102,6 +103,15 @@ void sc_stage_abort(sc_stage *stage, sc_error *err) {
     enter_phase(stage, SC__PHASE__FAILED, err);
 }
 
+void sc_stage_verify(sc_stage *stage) {
+    pthread_mutex_lock(&stage->lock);
+    bool opened = stage->opened;
+    pthread_mutex_unlock(&stage->lock);
+    sc_error err;
+    if (opened && stage->node->def->verify && !stage->node->def->verify(stage, &err))
+        sc_stage_abort(stage, &err);
+}
+
 static const sc_method *find_method(const sc_method *const *tables, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++)
         for (const sc_method *method = tables[i]; method && method->name; method++)
@@ -169,15 +179,14 @@ static bool claim_folder(const char *folder, sc_error *err) {
 static bool work(sc_stage *stage, sc_error *err) {
     const sc_stage_def *def = stage->node->def;
     SC_SCOPED char *store = sc_format("%s/state.lmdb", stage->folder);
-    bool finished = false;
     if (!claim_folder(stage->folder, err) || !sc_stage_identify(stage, err) ||
-        !sc_stage_restore(stage, store, &finished, err) || (def->open && !def->open(stage, err)))
+        !sc_stage_restore(stage, store, err) || (def->open && !def->open(stage, err)))
         return false;
     sc_stage_announce(stage, &stage->opened);
     enter_phase(stage, SC__PHASE__RUNNING, NULL);
     if (def->describe && !describe_all(stage, err))
         return false;
-    if (!def->run || finished || stage->place->replica)
+    if (!def->run || stage->finished || stage->place->replica)
         return true;
     return def->run(stage, err) && sc_stage_commit_finished(stage, err);
 }
@@ -202,6 +211,10 @@ bool sc_stage_main(const sc_placement *placement, const sc_place *place, const c
         return place_error(&stage, err);
 
     enter_phase(&stage, work(&stage, err) ? SC__PHASE__FINISHED : SC__PHASE__FAILED, err);
-    for (;;)
-        pause();
+    for (double took = 0;;) {
+        sleep((unsigned)fmax(1, 100 * took)); /* a source may have a million files to look at */
+        double start = sc_now();
+        sc_stage_verify(&stage);
+        took = sc_now() - start;
+    }
 }

@@ -55,6 +55,9 @@ struct sc_stage_def {
      * Stored state is kept only while that, the options and all upstream are the same. Runs first. */
     bool (*identify)(sc_stage *stage, uint64_t *hash, sc_error *err);
 
+    /* Fails if that is no longer what identify() found. Runs now and then, and before a run completes. */
+    bool (*verify)(sc_stage *stage, sc_error *err);
+
     /* Runs in each replica, with its state loaded, before anything below. It may read its inputs. */
     bool (*open)(sc_stage *stage, sc_error *err);
 
@@ -146,6 +149,9 @@ bool sc_stage_load(sc_stage *stage, const char *name, sc_bytes *value, sc_error 
  * When it is due, save whatever matches the positions and commit. */
 bool sc_stage_commit_due(const sc_stage *stage);
 bool sc_stage_commit(sc_stage *stage, sc_error *err);
+
+/* For open(): has run() go again although it succeeded before, since something that it made is gone. */
+void sc_stage_run_again(sc_stage *stage);
 
 /* Records: named, numbered, replayable streams of messages, such as models and scores. Readers see a
  * record at once; after a crash the stage must publish the same ones again from sc_stage_published(). */

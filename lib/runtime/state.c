@@ -32,7 +32,8 @@ bool sc_stage_enough_left(const sc_stage *stage, const sc_node *source, sc_error
         return sc_refuse(err, "'%s' has no traces", source->name);
     if (ledger->traces - ledger->rejected > ledger->traces / 20)
         return true;
-    sc_refuse(err, "%zu of the %zu traces of '%s' were rejected", ledger->rejected, ledger->traces, source->name);
+    sc_refuse(err, "%zu of the %zu traces of '%s' were rejected", ledger->rejected, ledger->traces,
+              source->name);
     for (const sc_tally *tally = ledger->tallies; tally < ledger->tallies + ledger->tally_count; tally++)
         if (tally->rejection)
             sc_refuse(err, "%s; %zu by '%s': %s", err->message, tally->count, tally->stage, tally->name);
@@ -119,8 +120,19 @@ bool sc_stage_commit_finished(sc_stage *stage, sc_error *err) {
     return commit(stage, true, err);
 }
 
+void sc_stage_run_again(sc_stage *stage) {
+    pthread_mutex_lock(&stage->lock);
+    if (stage->finished) {
+        free(stage->resumption);
+        stage->resumption = sc_format("recomputed, since what it wrote is gone");
+    }
+    stage->finished = false;
+    pthread_mutex_unlock(&stage->lock);
+}
+
 bool sc_stage_commit_due(const sc_stage *stage) {
-    return sc_now() >= stage->next_commit || sc_store_uncommitted_bytes(stage->store) >= MOST_UNCOMMITTED_BYTES;
+    return sc_now() >= stage->next_commit ||
+           sc_store_uncommitted_bytes(stage->store) >= MOST_UNCOMMITTED_BYTES;
 }
 
 static bool apply_checkpoint(sc_stage *stage, const Sc__Checkpoint *checkpoint, sc_error *err) {
@@ -143,17 +155,18 @@ static bool apply_checkpoint(sc_stage *stage, const Sc__Checkpoint *checkpoint, 
     return true;
 }
 
-static bool resume(sc_stage *stage, const Sc__Checkpoint *checkpoint, bool *finished, sc_error *err) {
+static bool resume(sc_stage *stage, const Sc__Checkpoint *checkpoint, sc_error *err) {
     if (checkpoint->fingerprint != stage->fingerprint) {
-        stage->resumption = sc_format("recomputed, since its options, its inputs or their files changed");
+        stage->resumption =
+            sc_format("recomputed, since its options, its inputs, their files or the release changed");
         return sc_store_discard(stage->store, err);
     }
-    *finished = checkpoint->finished;
-    stage->resumption = sc_format(*finished ? "kept" : "resumed from its last checkpoint");
+    stage->finished = checkpoint->finished;
+    stage->resumption = sc_format(stage->finished ? "kept" : "resumed from its last checkpoint");
     return apply_checkpoint(stage, checkpoint, err);
 }
 
-bool sc_stage_restore(sc_stage *stage, const char *path, bool *finished, sc_error *err) {
+bool sc_stage_restore(sc_stage *stage, const char *path, sc_error *err) {
     sc_error damage;
     sc_bytes stored;
     stage->next_commit = sc_now() + commit_interval(0);
@@ -167,7 +180,7 @@ bool sc_stage_restore(sc_stage *stage, const char *path, bool *finished, sc_erro
     pthread_mutex_lock(&stage->lock);
     if (damage.kind)
         stage->resumption = sc_format("recomputed, since %s was damaged: %s", path, damage.message);
-    bool ok = !data || (checkpoint && resume(stage, checkpoint, finished, err));
+    bool ok = !data || (checkpoint && resume(stage, checkpoint, err));
     if (stage->resumption)
         fprintf(stderr, "%s\n", stage->resumption);
     pthread_mutex_unlock(&stage->lock);

@@ -90,6 +90,8 @@ static bool serve_file(sc_stage *stage, const void *request, sc_reply *reply, sc
 static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
     (void)err;
     const Sc__StatusRequest *request = message;
+    if (request->verify)
+        sc_stage_verify(stage);
     double deadline = sc_now() + fmin(request->seconds, SC_LONGEST_WAIT);
     pthread_mutex_lock(&stage->lock);
     while (stage->phase <= request->known_phase && sc_wait_until(&stage->changed, &stage->lock, deadline))
@@ -100,7 +102,12 @@ static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, 
     status.phase = stage->phase;
     status.error_kind = stage->error.kind;
     status.error = stage->error.message;
-    status.settings = stage->node->settings_hash;
+    status.settings = sc_node_identity(stage->node);
+    if (stage->identified) {
+        status.fingerprint = stage->fingerprint;
+        status.n_input_fingerprints = stage->node->input_count;
+        status.input_fingerprints = stage->input_fingerprints;
+    }
     status.pid = (uint32_t)getpid();
     status.incarnation = stage->incarnation;
     status.restarts = (uint32_t)stage->restarts;

@@ -1,5 +1,6 @@
 #include "orchestrator/run/collect.h"
 
+#include "base/checksum.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/parallel.h"
@@ -35,11 +36,12 @@ typedef struct {
     size_t index;
 } watcher;
 
-static sc_call *ask_status(const sc_place *place, const Sc__Status *known, double seconds) {
+static sc_call *ask_status(const sc_place *place, const Sc__Status *known, double seconds, bool verify) {
     Sc__StatusRequest request = SC__STATUS_REQUEST__INIT;
     request.known_phase = known ? known->phase : SC__PHASE__STARTING;
     request.known_version = known ? known->version : 0;
     request.seconds = seconds;
+    request.verify = verify;
     return sc_call_start(&place->endpoint, "status", &request);
 }
 
@@ -72,11 +74,12 @@ static bool fetch_files(const watcher *self, const Sc__Status *status, const Sc_
         sc_call *call = sc_call_start(&place->endpoint, "file", &request);
         SC_MESSAGE void *reply = await_reply(self, call, &sc__empty__descriptor, err);
         sc_bytes content = sc_call_body(call);
-        /* A stage that restarted may not have it yet, and will list it again. */
-        if (reply && !content.size)
+        /* A stage that restarted may have an earlier one, or none yet, and will list it again. */
+        bool listed = sc_checksum(content.data, content.size, 0) == status->files[i]->checksum;
+        if (!listed)
             status->files[i]->checksum = 0;
-        ok = reply && (!content.size || sc_run_folder_write(self->owner->folder, place->node->name,
-                                                            request.name, content.data, content.size, err));
+        ok = reply && (!listed || sc_run_folder_write(self->owner->folder, place->node->name, request.name,
+                                                      content.data, content.size, err));
         sc_call_free(call);
     }
     return ok;
@@ -84,7 +87,7 @@ static bool fetch_files(const watcher *self, const Sc__Status *status, const Sc_
 
 static bool read_progress(sc_view *view, const sc_node *node, const Sc__Status *status, sc_error *err) {
     if (status->phase > SC__PHASE__FAILED || status->n_progress != node->route_count ||
-        status->settings != node->settings_hash)
+        status->settings != sc_node_identity(node) || status->n_input_fingerprints > node->input_count)
         return sc_fail(err, "stage '%s' runs another pipeline or release", node->name);
     for (size_t i = 0; status->phase != SC__PHASE__STARTING && i < node->route_count; i++) {
         const Sc__Progress *progress = status->progress[i];
@@ -92,6 +95,30 @@ static bool read_progress(sc_view *view, const sc_node *node, const Sc__Status *
         view->totals[i] = SC_MAX(view->totals[i], progress->total);
         if (!sc_ledger_add_packed(&view->ledgers[i], progress->ledger.data, progress->ledger.len, err))
             return false;
+    }
+    return true;
+}
+
+static bool check_phase(const Sc__Status *status, sc_error *err) {
+    if (status->phase != SC__PHASE__FAILED)
+        return true;
+    sc_error_set(err, status->error_kind == SC_ERROR_INPUT ? SC_ERROR_INPUT : SC_ERROR_RUN, "%s",
+                 status->error);
+    return false;
+}
+
+/* A stage that restarts takes its files as they are then, and those that it feeds would go on from what the
+ * old ones gave. With the lock held. */
+static bool check_fingerprints(const collector *self, sc_error *err) {
+    const sc_placement *placement = self->all.placement;
+    for (size_t i = 0; i < placement->count; i++) {
+        const Sc__Status *fed = self->all.views[i].status;
+        for (size_t k = 0; fed && k < fed->n_input_fingerprints; k++) {
+            const sc_node *input = placement->places[i].node->inputs[k];
+            const Sc__Status *now = sc_view_of(self->all, input, 0)->status;
+            if (now && now->fingerprint && now->fingerprint != fed->input_fingerprints[k])
+                return sc_refuse(err, "stage '%s': its input changed during the run; run again", input->name);
+        }
     }
     return true;
 }
@@ -118,11 +145,7 @@ static bool update_view(collector *self, size_t index, Sc__Status *status, sc_er
         view->resumption = sc_format("%s", status->resumption);
         sc_progress_say(&self->progress, "stage '%s': %s", node->name, status->resumption);
     }
-    if (status->phase != SC__PHASE__FAILED)
-        return read_progress(view, node, status, err);
-    sc_error_set(err, status->error_kind == SC_ERROR_INPUT ? SC_ERROR_INPUT : SC_ERROR_RUN, "%s",
-                 status->error);
-    return false;
+    return check_phase(status, err) && read_progress(view, node, status, err);
 }
 
 static bool files_fetched(const Sc__Status *status) {
@@ -140,7 +163,7 @@ static void *watch(void *argument) {
     sc_error err;
     for (bool ok = true; ok;) {
         sc_call *call = ask_status(&owner->all.placement->places[self->index], view->status,
-                                   view->status ? tick_seconds : 0);
+                                   view->status ? tick_seconds : 0, false);
         Sc__Status *status = await_reply(self, call, &sc__status__descriptor, &err);
         sc_call_free(call);
         ok = status && fetch_files(self, status, view->status, &err);
@@ -166,20 +189,20 @@ static bool all_finished(const collector *self) {
 }
 
 /* Sources and filters count as finished from the start, and may have said more since they were last
- * asked. With the lock held. */
+ * asked, or have a file that changed since. With the lock held. */
 static void refresh_reports(collector *self) {
     const sc_placement *placement = self->all.placement;
     SC_SCOPED sc_call **calls = SC_NEW(sc_call *, placement->count);
     for (size_t i = 0; i < placement->count; i++)
         if (placement->places[i].node->def->describe && !placement->places[i].replica)
-            calls[i] = ask_status(&placement->places[i], self->all.views[i].status, 0);
+            calls[i] = ask_status(&placement->places[i], self->all.views[i].status, 0, true);
     for (size_t i = 0; i < placement->count; i++) {
         sc_view *view = &self->all.views[i];
         sc_error ignored; /* one that is gone by now has said all that matters */
-        SC_MESSAGE Sc__Status *status = calls[i] && sc_call_wait(calls[i], 1)
+        SC_MESSAGE Sc__Status *status = calls[i] && sc_call_wait(calls[i], SILENT_SECONDS)
                                             ? sc_call_reply(calls[i], &sc__status__descriptor, &ignored)
                                             : NULL;
-        if (status && status->phase == SC__PHASE__FINISHED) {
+        if (status && check_phase(status, &self->error) && status->phase == SC__PHASE__FINISHED) {
             json_object_update_new(view->report, json_loads(status->report, 0, NULL));
             read_progress(view, placement->places[i].node, status, &ignored);
         }
@@ -257,11 +280,11 @@ bool sc_collect(const sc_placement *placement, const sc_run_folder *folder, bool
         if (sc_wait_until(&self.changed, &self.lock, next))
             continue;
         next = sc_now() + TICKS_BETWEEN_WRITES * tick_seconds;
-        if (!write_result(&self, err) || !write_status(&self, err))
+        if (!check_fingerprints(&self, err) || !write_result(&self, err) || !write_status(&self, err))
             self.error = *err;
     }
     sc_progress_clear(&self.progress);
-    if (!self.error.kind)
+    if (!self.error.kind && check_fingerprints(&self, &self.error))
         refresh_reports(&self);
     bool written = write_result(&self, err);
     if (self.error.kind)

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static sc_view *view_of(sc_views views, const sc_node *node, size_t replica) {
+sc_view *sc_view_of(sc_views views, const sc_node *node, size_t replica) {
     return &views.views[sc_placement_find(views.placement, node, replica) - views.placement->places];
 }
 
@@ -74,9 +74,8 @@ static void add_account(json_t *entry, const sc_node *node, const sc_node *sourc
         } else if (tally->rejection) {
             rejected += tally->count;
             add_count(reasons, tally->name, tally->count);
-        } else if (json_object_get(tallies, tally->name) ||
-                   json_object_set_new(tallies, tally->name, json_object()) == 0) {
-            add_count(json_object_get(tallies, tally->name), bin, tally->count);
+        } else {
+            add_count(member(tallies, tally->name), bin, tally->count);
         }
     }
     add_counters(entry, in, rejected);
@@ -86,11 +85,11 @@ static void add_account(json_t *entry, const sc_node *node, const sc_node *sourc
 }
 
 static size_t total_of(sc_views views, const sc_node *source) {
-    return view_of(views, source, 0)->totals[0];
+    return sc_view_of(views, source, 0)->totals[0];
 }
 
 static json_t *stage_entry(sc_views views, const sc_node *node) {
-    const sc_view *view = view_of(views, node, 0);
+    const sc_view *view = sc_view_of(views, node, 0);
     json_t *entry = json_pack("{s:s, s:[]}", "type", node->def->name, "inputs");
     for (size_t i = 0; i < node->input_count; i++)
         json_array_append_new(json_object_get(entry, "inputs"), json_string(node->inputs[i]->name));
@@ -105,7 +104,7 @@ static json_t *stage_entry(sc_views views, const sc_node *node) {
     for (size_t i = 0; handles_traces(node) && i < node->route_count; i++)
         add_account(entry, node, node->routes[i].source, ledger_of(views, node, node->routes[i].source));
     for (size_t replica = 0; replica < node->replicas; replica++)
-        add_count(entry, "restarts", view_of(views, node, replica)->restarts);
+        add_count(entry, "restarts", sc_view_of(views, node, replica)->restarts);
     if (view->resumption)
         json_object_set_new(entry, "resumption", sc_json_text(view->resumption));
     json_object_update(entry, view->report);
@@ -126,7 +125,7 @@ json_t *sc_result_build(sc_views views) {
 static bool expects_more(sc_views views, const sc_node *node) {
     for (const sc_route *route = node->routes; route < node->routes + node->route_count; route++)
         if (sc_live_options_of(route->source) &&
-            !json_object_get(view_of(views, route->source, 0)->report, "ended"))
+            !json_object_get(sc_view_of(views, route->source, 0)->report, "ended"))
             return true;
     return false;
 }
@@ -136,7 +135,7 @@ static json_t *stage_status(sc_views views, const sc_node *node, const json_t *b
     json_t *pids = json_array();
     size_t restarts = 0, traces = 0, total = 0;
     for (size_t replica = 0; replica < node->replicas; replica++) {
-        const sc_view *view = view_of(views, node, replica);
+        const sc_view *view = sc_view_of(views, node, replica);
         restarts += view->restarts;
         if (view->status)
             json_array_append_new(pids, json_integer(view->status->pid));
@@ -145,7 +144,7 @@ static json_t *stage_status(sc_views views, const sc_node *node, const json_t *b
         traces += ledger_of(views, node, node->routes[i].source)->traces;
         total += total_of(views, node->routes[i].source);
     }
-    const Sc__Status *status = view_of(views, node, 0)->status;
+    const Sc__Status *status = sc_view_of(views, node, 0)->status;
     Sc__Phase phase = status ? status->phase : SC__PHASE__STARTING;
     if (phase == SC__PHASE__FINISHED && node->def->describe &&
         (traces < total || !total || expects_more(views, node)))

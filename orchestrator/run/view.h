@@ -23,6 +23,8 @@ typedef struct {
     sc_view *views; /* one for each place */
 } sc_views;
 
+sc_view *sc_view_of(sc_views views, const sc_node *node, size_t replica);
+
 /* result.json, with the status "running". */
 json_t *sc_result_build(sc_views views);
 

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     sc_traceset *set;
+    uint64_t fingerprint;          /* of its files, when they were opened */
     sc_range rows;                 /* of the set: position 0 is rows.first */
     size_t widths[SC_FIELD_COUNT]; /* of the fields that the set has and that are used */
     sc_bytes key;                  /* the one key of all the rows, if they have one */

@@ -1,5 +1,6 @@
 """Restarts, resumes, damaged state and a full disk."""
 
+import os
 import re
 import resource
 import signal
@@ -52,6 +53,40 @@ def test_a_changed_input_file_is_noticed(tmp_path):
     after = run(tmp_path, with_victim(2))
     assert fates(after) == {"profile": "kept", "attack": "recomputed", "rank": "recomputed"}
     assert not np.array_equal(before, after.scores())
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_file_that_changes_during_the_run_stops_it(tmp_path, crash):
+    traces, texts = np.ones((20, 1700)), np.zeros((20, 16), np.uint8)
+    victim = ingest(tmp_path, "victim", traces, plaintexts=texts, key=KEY)
+    path = write_pipeline(tmp_path, {**simulated(10**10), "victim": victim})
+    with Background(path, tmp_path / "out") as job:
+        wait_until(lambda: job.stage("rank").get("state") == "running")
+        source = job.pid("victim")
+        if crash:
+            kill(source, signal.SIGSTOP)
+        np.save(tmp_path / "new.npy", 2 * traces)
+        os.replace(tmp_path / "new.npy", victim["path"])
+        if crash:
+            kill(source)
+        error = job.finish(status=2, seconds=60)["error"]
+    assert "stage 'victim'" in error and "changed during the run" in error
+
+
+def test_a_count_of_points_is_not_taken_for_a_list_of_one(tmp_path):
+    run(tmp_path, simulated(profile={"pois": 3}))
+    assert fates(run(tmp_path, simulated(profile={"pois": [3]})))["profile"] == "recomputed"
+
+
+def test_an_export_that_is_gone_is_written_again_and_other_work_kept(tmp_path):
+    out = tmp_path / "saved.npy"
+    stages = simulated(save={"type": "export", "inputs": ["victim"], "path": out})
+    run(tmp_path, stages)
+    written = out.read_bytes()
+    out.unlink()
+    again = run(tmp_path, stages)
+    assert fates(again) == {"profile": "kept", "attack": "kept", "rank": "kept", "save": "recomputed"}
+    assert out.read_bytes() == written and again.stage("save")["traces_in"] == 30
 
 
 def test_files_of_a_removed_stage_go_with_it(tmp_path):
