@@ -55,8 +55,12 @@ static double sum_of_squares(const sc_class_sums *sums, size_t sample) {
 }
 
 sc_classes *sc_classes_new(const sc_class_sums *sums, const uint32_t *points, size_t size) {
-    sc_classes *classes = sc_alloc(1, sizeof *classes + (sums->classes + 2) * size * sizeof(double));
+    sc_classes *classes = sc_alloc(1, sizeof *classes + (sums->classes + 3) * size * sizeof(double));
     double *mean = (double *)(classes + 1), *scale = mean + size, *totals = scale + size;
+    uint32_t *first = (uint32_t *)(totals + sums->classes * size);
+    for (size_t i = 0; i < size; i++)
+        first[i] = (uint32_t)i;
+    points = points ? points : first;
     static const double ones[SC_VALUES] = {[0 ... SC_VALUES - 1] = 1};
     double rows = sc_class_sums_rows(sums);
     *classes =

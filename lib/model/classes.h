@@ -23,7 +23,7 @@ void sc_basis_project(const sc_basis *basis, const double *totals, size_t classe
                       double *coefficients);
 
 typedef struct {
-    const sc_class_sums *sums; /* borrowed, as are the points */
+    const sc_class_sums *sums; /* borrowed, as are points that were given */
     const uint32_t *points;
     size_t count, size; /* classes, points */
     double rows;
@@ -32,7 +32,8 @@ typedef struct {
     double *totals;       /* count x size: each class's sum */
 } sc_classes;
 
-/* The sums need at least one row, and second moments of some kind. The caller releases it with free(). */
+/* The sums need at least one row, and second moments of some kind. NULL `points` are the first `size`
+ * samples. The caller releases it with free(). */
 sc_classes *sc_classes_new(const sc_class_sums *sums, const uint32_t *points, size_t size);
 
 /* The sum of x x' (size x size, both triangles) over all rows, or over one class. */
@@ -48,6 +49,10 @@ bool sc_classes_skewed(const sc_class_sums *sums);
 
 /* The share of the 256 values that are in a class, of 256 or of 9. */
 double sc_class_share(size_t classes, size_t class);
+
+static inline size_t sc_class_weight(size_t classes, size_t class) {
+    return classes == SC_VALUES ? (size_t)__builtin_popcountl(class) : class;
+}
 
 static inline sc_labels sc_labels_of(size_t classes) {
     return classes == SC_VALUES ? SC_LABELS_IDENTITY : SC_LABELS_WEIGHT;

@@ -11,10 +11,6 @@
  * differ. So a class needs this many rows for each point before its own covariance counts half. */
 enum { WEIGHTS = 9, ROWS_A_POINT = 50 };
 
-static size_t weight_of_class(const sc_classes *classes, size_t class) {
-    return classes->count == SC_VALUES ? (size_t)__builtin_popcountl(class) : class;
-}
-
 /* Of one class, around its estimated mean. */
 static void class_scatter(const sc_classes *classes, const sc_estimate *estimate, size_t class,
                           double *scatter) {
@@ -71,7 +67,7 @@ static double weight_covariances(const sc_classes *classes, const sc_estimate *e
     for (size_t c = 0; c < classes->count; c++) {
         if (classes->sums->counts[c] == 0)
             continue;
-        size_t weight = weight_of_class(classes, c);
+        size_t weight = sc_class_weight(classes->count, c);
         class_scatter(classes, estimate, c, scatter);
         counts[weight] += classes->sums->counts[c];
         class_energy += energy_of(scatter, classes->sums->counts[c], precision, size);
@@ -104,7 +100,7 @@ void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate 
     double *groups = own + cells, worth = shrink ? weight_covariances(classes, estimate, groups) : 0;
     for (size_t c = 0; c < classes->count; c++) {
         double count = classes->sums->counts[c];
-        size_t weight = shrink ? weight_of_class(classes, c) : 0;
+        size_t weight = shrink ? sc_class_weight(classes->count, c) : 0;
         const double *prior = shrink ? groups + weight * cells : estimate->covariance;
         if (shrink ? count == 0 || isinf(worth) : count <= classes->size) {
             visit(context, c, prior, (int)weight);

@@ -6,30 +6,6 @@
 #include "model/classes.h"
 
 #include <math.h>
-#include <string.h>
-
-static bool leak_together(sc_class_sums *const *sums, size_t count, const bool *chosen) {
-    SC_SCOPED sc_class_sums *merged = NULL;
-    for (size_t w = 0; w < count; w++)
-        if (chosen[w] && merged)
-            sc_class_sums_merge(merged, sums[w], 1);
-        else if (chosen[w])
-            merged = sc_class_sums_copy(sums[w]);
-    return merged && sc_points_clarity(merged) > 1;
-}
-
-void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent) {
-    enum { PLENTY = 5 };
-    bool plenty = false, faint = false;
-    for (size_t w = 0; w < count; w++) {
-        double clarity = sc_points_clarity(sums[w]);
-        silent[w] = clarity <= 1;
-        plenty |= clarity > PLENTY;
-        faint |= clarity > 1 && clarity <= PLENTY;
-    }
-    if (!plenty || faint || leak_together(sums, count, silent))
-        memset(silent, false, count);
-}
 
 enum { SLOPES = SC_BASIS_SIZE - 1 };
 

@@ -68,13 +68,6 @@ static void add_second_order(const sc_classes *classes, double *evidence) {
         }
 }
 
-static uint32_t *every_sample(size_t samples) {
-    uint32_t *points = SC_NEW(uint32_t, samples);
-    for (size_t i = 0; i < samples; i++)
-        points[i] = (uint32_t)i;
-    return points;
-}
-
 static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *merit) {
     if (ranking == SC_BY_SOST)
         sc_class_sums_sost(classes->sums, merit);
@@ -92,8 +85,7 @@ static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *
 double sc_points_clarity(const sc_class_sums *sums) {
     if (sc_class_sums_rows(sums) < 2)
         return 0;
-    SC_SCOPED uint32_t *all = every_sample(sums->samples);
-    SC_SCOPED sc_classes *classes = sc_classes_new(sums, all, sums->samples);
+    SC_SCOPED sc_classes *classes = sc_classes_new(sums, NULL, sums->samples);
     SC_SCOPED double *evidence = SC_NEW(double, sums->samples);
     rank_samples(classes, SC_BY_EVIDENCE, evidence);
     double strongest = 0;
@@ -137,9 +129,8 @@ size_t sc_points_choose(const sc_class_sums *sums, sc_point_settings settings, s
     most = SC_MIN(most, samples);
     if (sc_class_sums_rows(sums) < 2)
         return 0;
-    SC_SCOPED uint32_t *all = every_sample(samples);
-    SC_SCOPED uint32_t *order = every_sample(samples);
-    SC_SCOPED sc_classes *classes = sc_classes_new(sums, all, samples);
+    SC_SCOPED sc_classes *classes = sc_classes_new(sums, NULL, samples);
+    SC_SCOPED uint32_t *order = sc_copy(classes->points, samples * sizeof *order);
     SC_SCOPED double *merit = SC_NEW(double, samples);
     rank_samples(classes, settings.ranking, merit);
     qsort_r(order, samples, sizeof *order, by_merit, merit);

@@ -44,10 +44,6 @@ typedef struct {
     bool pooling_hurts;
 } sc_pool_fit;
 
-/* Marks the windows that show no leakage, neither alone nor together. None is marked unless all others, at
- * least one, show so much that leakage like theirs could not have been missed. */
-void sc_find_silent(sc_class_sums *const *sums, size_t count, bool *silent);
-
 /* The caller releases the outcome with sc_pool_fit_clear(). */
 sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings);
 void sc_pool_fit_clear(sc_pool_fit *fit);

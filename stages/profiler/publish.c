@@ -56,7 +56,7 @@ void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
         sc_stage_note(
             stage,
             "No leakage was found in the windows of S-boxes %s, so their key bytes count as unknown. "
-            "Check that those windows are in the right place.",
+            "Check that those windows are in the right place; more profiling traces may show faint leakage.",
             list);
     if (record->fixed_key)
         sc_stage_note(stage,

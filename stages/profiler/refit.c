@@ -1,8 +1,10 @@
 /* Fits every pool from the sums so far. */
 #include "stages/profiler/gaussian.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "model/presence.h"
 #include "model/shares.h"
 
 #include <math.h>
@@ -83,7 +85,7 @@ typedef struct {
     const sc_sums *sums;
     const sc_first_traces *first;
     bool last;
-    bool *silent; /* by window */
+    const sc_presence *presence; /* by window */
     sc_part_fit *parts;
 } refit;
 
@@ -103,7 +105,8 @@ static sc_pool_settings settings_of(const refit *job, size_t part) {
         .thorough = job->last};
 }
 
-/* Silent windows would only dilute the others' leakage, so they are left out unless all are silent. */
+/* Silent windows would dilute the others' leakage, and unvaried ones would pass their own means off as a
+ * class's. So they are left out, unless there are no others. */
 static void fit_part(void *context, size_t part, size_t worker) {
     const refit *job = context;
     const sc_layout *layout = job->layout;
@@ -113,9 +116,9 @@ static void fit_part(void *context, size_t part, size_t worker) {
     SC_SCOPED sc_examples *examples = SC_NEW(sc_examples, windows->count);
     json_t *sboxes = json_array();
     size_t count = 0;
-    for (int silent = 0; !count && silent < 2; silent++)
+    for (sc_presence kind = SC_WINDOW_USABLE; !count && kind <= SC_WINDOW_SILENT; kind++)
         for (size_t view = 0; view < sc_layout_views(layout); view++)
-            if (sc_layout_part(layout, view) == part && job->silent[view % windows->count] == silent) {
+            if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind) {
                 cells[count] = job->sums->cells[layout->by_view ? view : part];
                 examples[count++] = job->first->views[view];
                 json_array_append_new(sboxes, json_integer(windows->sboxes[view % windows->count]));
@@ -172,14 +175,33 @@ static sc_model *take_model(const refit *job, size_t pool) {
     return model;
 }
 
+static void note_unvaried(const refit *job) {
+    const sc_profiling *profiling = job->layout->profiling;
+    json_auto_t *sboxes = json_array();
+    for (size_t w = 0; w < profiling->windows.count; w++)
+        if (job->presence[w] == SC_WINDOW_UNVARIED)
+            json_array_append_new(sboxes, json_integer(profiling->windows.sboxes[w]));
+    SC_SCOPED char *list = sc_number_list(sboxes);
+    if (*list)
+        sc_stage_note(profiling->stage,
+                      "The values of S-boxes %s hardly vary in the profiling traces, so only a model pooled "
+                      "with other S-boxes can attack them. Profile with random texts where you can.",
+                      list);
+}
+
 static bool publish(const refit *job, sc_error *err) {
     const sc_profiling *profiling = job->layout->profiling;
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         models[pool] = take_model(job, pool);
-    sc_fitted fitted = {&job->sums->census, models, job->silent, NAN, job->last};
-    if (job->last)
+    SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
+    for (size_t w = 0; w < profiling->windows.count; w++)
+        silent[w] = job->presence[w] == SC_WINDOW_SILENT;
+    sc_fitted fitted = {&job->sums->census, models, silent, NAN, job->last};
+    if (job->last) {
+        note_unvaried(job);
         fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
+    }
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     json_decref(fitted.report);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
@@ -192,11 +214,11 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
     if (!read_first_traces(first, layout, sums->census.traces, err))
         return false;
     size_t part_count = sc_layout_parts(layout), windows = layout->profiling->windows.count;
-    SC_SCOPED bool *silent = SC_NEW(bool, windows);
+    SC_SCOPED sc_presence *presence = SC_NEW(sc_presence, windows);
     SC_SCOPED sc_part_fit *parts = SC_NEW(sc_part_fit, part_count);
-    refit job = {layout, sums, first, last, silent, parts};
+    refit job = {layout, sums, first, last, presence, parts};
     if (layout->by_view)
-        sc_find_silent(sums->cells, windows, silent);
+        sc_find_presence(sums->cells, windows, presence);
     sc_parallel_for(part_count, fit_part, &job);
     bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);
     for (size_t part = 0; part < part_count; part++) {

@@ -181,6 +181,25 @@ def test_sboxes_that_do_not_leak_count_as_unknown(tmp_path, pooling):
         assert done.stage(model)["silent_sboxes"] == [sbox for sbox in range(16) if sbox != 5]
 
 
+@pytest.mark.parametrize("fixed", [1, 12])
+def test_sboxes_whose_texts_were_fixed_are_attacked_with_the_pooled_model(tmp_path, fixed):
+    clone, victim = capture(3, 1000, "00" * 16), capture(3, 100, KEY)
+    before = WEIGHT[clone.values]
+    clone.plaintexts[:, :fixed] = np.arange(fixed)  # as in counter mode
+    clone.windows += (WEIGHT[clone.values] - before)[..., None] * [0, 1, 0, 0, -0.5, 0]
+    done = attack(tmp_path, clone, victim)
+    assert done.final()["log2_rank"] == 0
+    assert done.stage("profile")["pools"][0]["sboxes"] == list(range(fixed, 16))
+    assert any("hardly vary" in note for note in done.stage("profile")["notes"])
+
+
+def test_an_sbox_that_leaks_like_the_others_but_faintly_is_not_silent(tmp_path):
+    clone, victim = pair(4, 500, 4000)
+    for made in clone, victim:
+        made.windows[:, 3] -= 0.78 * WEIGHT[made.values][:, 3, None] * [0, 1, 0, 0, -0.5, 0]
+    assert attack(tmp_path, clone, victim).final()["log2_rank"] == 0
+
+
 @pytest.mark.parametrize("model", GAUSSIAN_MODELS)
 def test_constant_windows_are_refused(tmp_path, model):
     clone, victim = (x.changed(np.ones_like) for x in pair(8, 100, 5))

@@ -1,4 +1,5 @@
 #include "model/pool.h"
+#include "model/presence.h"
 #include "model/shares.h"
 #include "unit.h"
 
@@ -153,10 +154,10 @@ static void windows_are_silent_only_beside_one_that_leaks(void **state) {
     device *const devices[] = {leaks_in_one_sbox, leaks_nothing, leaks_weight, leaks_faintly_in_the_others};
     for (size_t d = 0; d < SC_COUNT(devices); d++) {
         CAPTURE made = measure(devices[d], 300, SC_POOLED_TEMPLATE, 3);
-        bool silent[WINDOWS];
-        sc_find_silent(made.sums, WINDOWS, silent);
+        sc_presence presence[WINDOWS];
+        sc_find_presence(made.sums, WINDOWS, presence);
         for (size_t w = 0; w < WINDOWS; w++)
-            assert_int_equal(silent[w], d == 0 && w != 2);
+            assert_int_equal(presence[w], d == 0 && w != 2 ? SC_WINDOW_SILENT : SC_WINDOW_USABLE);
     }
 }
 

@@ -1,0 +1,18 @@
+/* Which windows of a profile show leakage. A silent window's key byte counts as unknown, which raises the
+ * rank, so a window is silent only where leakage like that of the others could not have been missed. */
+#ifndef SC_MODEL_PRESENCE_H
+#define SC_MODEL_PRESENCE_H
+
+#include "stats/class_sums.h"
+
+/* In the order in which they serve to fit a model. */
+typedef enum {
+    SC_WINDOW_USABLE,
+    SC_WINDOW_UNVARIED, /* its value hardly changes from trace to trace, so it cannot show leakage */
+    SC_WINDOW_SILENT,   /* no leakage: not alone, not with the like of it, and not where the others leak */
+} sc_presence;
+
+/* From each window's sums, with products. All are usable unless one shows plenty of leakage. */
+void sc_find_presence(sc_class_sums *const *sums, size_t count, sc_presence *presence);
+
+#endif
