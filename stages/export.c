@@ -1,11 +1,11 @@
 /* Writes traces as they arrive, less the rejected ones, in a format that other tools read. */
 #include "base/json.h"
 #include "format/names.h"
+#include "format/paths.h"
 #include "format/writer.h"
 #include "runtime/stage.h"
 
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     const char *path;
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     size_t position, rows;
     bool finished;
+    uint64_t fingerprint; /* then, of the file: another run may replace it */
 } progress;
 
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
     const sc_node *source;
     sc_write_plan plan;
     sc_read read;
-    sc_bytes key; /* of an attack source, if it was asked for */
+    sc_range samples; /* unless it reads windows */
+    sc_bytes key;     /* of an attack source, if it was asked for */
     progress done;
     sc_writer *writer;
     sc_reader *reader;
@@ -81,14 +83,11 @@ static bool plan_job(job *work, sc_error *err) {
         return sc_refuse(err, "'samples' ends at %zu, but the traces of %s have %zu", options->samples.end,
                          stream->origin, stream->samples);
     size_t windows = options->samples.end ? 0 : stream->windows.count;
-    sc_range *ranges = SC_POOL_NEW(&work->pool, sc_range, windows + 1);
-    ranges[0] = options->samples.end ? options->samples : (sc_range){0, stream->samples};
-    for (size_t i = 0; i < windows; i++)
-        ranges[i] = (sc_range){stream->windows.starts[i], stream->windows.starts[i] + stream->windows.length};
-    work->read = (sc_read){stream, ranges, SC_MAX(windows, 1)};
+    work->samples = options->samples.end ? options->samples : (sc_range){0, stream->samples};
+    work->read = (sc_read){stream, &work->samples, 1, .windows = windows > 0};
     work->plan = (sc_write_plan){path_for(&work->pool, sc_stage_node(work->stage), work->source),
                                  format_of(options->path), stream->type,
-                                 work->read.range_count * sc_range_length(ranges[0])};
+                                 windows ? windows * stream->windows.length : sc_range_length(work->samples)};
     SC_SCOPED char *input = realpath(stream->origin, NULL);
     SC_SCOPED char *output = realpath(work->plan.path, NULL);
     if (input && output && strcmp(input, output) == 0)
@@ -103,7 +102,8 @@ static bool plan_job(job *work, sc_error *err) {
 }
 
 static bool write_batch(job *work, const sc_batch *batch, sc_error *err) {
-    size_t count = work->read.range_count, size = sc_dtype_size(work->plan.type) * work->plan.samples / count;
+    size_t count = work->read.windows ? batch->stream->windows.count : 1;
+    size_t size = sc_dtype_size(work->plan.type) * work->plan.samples / count;
     SC_SCOPED char *joined = count > 1 ? sc_alloc_aligned(count, size) : NULL;
     for (size_t row = 0; row < batch->samples.rows; row++) {
         if (batch->rejected[row])
@@ -159,6 +159,7 @@ static bool write_source(job *work, sc_error *err) {
     if (!sc_stage_enough_left(work->stage, work->source, err) || !sc_writer_finish(work->writer, err))
         return false;
     work->done.finished = true;
+    work->done.fingerprint = sc_path_fingerprint(work->plan.path, 0);
     report(work);
     return commit(work, err);
 }
@@ -182,7 +183,7 @@ static bool export_open(sc_stage *stage, sc_error *err) {
         const char *path = path_for(&pool, node, route->source);
         if (!load_progress(stage, route->source, &done, err))
             return false;
-        if (done.finished && access(path, F_OK) != 0) {
+        if (done.finished && sc_path_fingerprint(path, 0) != done.fingerprint) {
             sc_stage_forget(stage, route->source->name);
             sc_stage_run_again(stage);
         }
@@ -197,8 +198,7 @@ static bool export_run(sc_stage *stage, sc_error *err) {
         job work = {stage, node->routes[i].source};
         ok = load_progress(stage, work.source, &work.done, err) &&
              (work.done.finished || write_source(&work, err));
-        if (work.reader)
-            sc_reader_free(work.reader);
+        sc_reader_free(work.reader);
         sc_writer_free(work.writer);
         sc_pool_clear(&work.pool);
         free(work.key.data);

@@ -76,6 +76,7 @@ static inline const sc_endpoint *sc_stage_endpoint(const sc_stage *stage, const 
 bool sc_stage_wait_for(sc_stage *stage, const bool *flag, sc_error *err);
 /* Sets such a flag. */
 void sc_stage_announce(sc_stage *stage, bool *flag);
+bool sc_stage_is_open(sc_stage *stage);
 /* Fails the stage, once it is open, if its input files have changed. */
 void sc_stage_verify(sc_stage *stage);
 /* Calls a method whose request is a Name. */
@@ -101,7 +102,7 @@ extern const sc_method sc_record_methods[];
 
 /* status.c; the lock must be held. */
 void sc_stage_list_file(sc_stage *stage, const char *name, uint64_t checksum);
-extern const sc_method sc_status_methods[], sc_file_methods[];
+extern const sc_method sc_status_methods[];
 
 /* stream.c */
 bool sc_stage_describe(sc_stage *stage, const sc_node *source, sc_error *err);

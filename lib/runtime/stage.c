@@ -103,12 +103,16 @@ void sc_stage_abort(sc_stage *stage, sc_error *err) {
     enter_phase(stage, SC__PHASE__FAILED, err);
 }
 
-void sc_stage_verify(sc_stage *stage) {
+bool sc_stage_is_open(sc_stage *stage) {
     pthread_mutex_lock(&stage->lock);
     bool opened = stage->opened;
     pthread_mutex_unlock(&stage->lock);
+    return opened;
+}
+
+void sc_stage_verify(sc_stage *stage) {
     sc_error err;
-    if (opened && stage->node->def->verify && !stage->node->def->verify(stage, &err))
+    if (sc_stage_is_open(stage) && stage->node->def->verify && !stage->node->def->verify(stage, &err))
         sc_stage_abort(stage, &err);
 }
 
@@ -126,7 +130,7 @@ static bool dispatch(void *context, const char *name, sc_bytes message, sc_bytes
     sc_stage *stage = context;
     const sc_method *always[] = {sc_status_methods, sc_fingerprint_methods};
     const sc_method *once_open[] = {sc_producer_methods, sc_stream_methods, sc_record_methods,
-                                    sc_file_methods, stage->node->def->methods};
+                                    stage->node->def->methods};
     const sc_method *method = find_method(always, SC_COUNT(always), name);
     if (!method) {
         method = find_method(once_open, SC_COUNT(once_open), name);

@@ -124,7 +124,7 @@ void sc_stage_run_again(sc_stage *stage) {
     pthread_mutex_lock(&stage->lock);
     if (stage->finished) {
         free(stage->resumption);
-        stage->resumption = sc_format("recomputed, since what it wrote is gone");
+        stage->resumption = sc_format("recomputed, since what it wrote is gone or changed");
     }
     stage->finished = false;
     pthread_mutex_unlock(&stage->lock);

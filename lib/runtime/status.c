@@ -84,7 +84,8 @@ void sc_stage_file(sc_stage *stage, const char *name, sc_bytes content) {
 
 static bool serve_file(sc_stage *stage, const void *request, sc_reply *reply, sc_error *err) {
     SC_SCOPED char *stored = stored_name(((const Sc__Name *)request)->name);
-    return sc_stage_load(stage, stored, &reply->body, err);
+    /* Answered at once, since a stage that keeps the orchestrator waiting is taken to hang. */
+    return !sc_stage_is_open(stage) || sc_stage_load(stage, stored, &reply->body, err);
 }
 
 static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
@@ -140,7 +141,7 @@ static bool serve_quit(sc_stage *stage, const void *request, sc_reply *reply, sc
 
 const sc_method sc_status_methods[] = {
     {"status", &sc__status_request__descriptor, serve_status},
+    {"file", &sc__name__descriptor, serve_file},
     {"quit", &sc__name__descriptor, serve_quit},
     {0},
 };
-const sc_method sc_file_methods[] = {{"file", &sc__name__descriptor, serve_file}, {0}};

@@ -78,12 +78,15 @@ def test_a_count_of_points_is_not_taken_for_a_list_of_one(tmp_path):
     assert fates(run(tmp_path, simulated(profile={"pois": [3]})))["profile"] == "recomputed"
 
 
-def test_an_export_that_is_gone_is_written_again_and_other_work_kept(tmp_path):
+@pytest.mark.parametrize("replaced", [False, True])
+def test_an_export_that_is_gone_is_written_again_and_other_work_kept(tmp_path, replaced):
     out = tmp_path / "saved.npy"
     stages = simulated(save={"type": "export", "inputs": ["victim"], "path": out})
     run(tmp_path, stages)
     written = out.read_bytes()
     out.unlink()
+    if replaced:
+        run(tmp_path, stages, name="other", seed=2)
     again = run(tmp_path, stages)
     assert fates(again) == {"profile": "kept", "attack": "kept", "rank": "kept", "save": "recomputed"}
     assert out.read_bytes() == written and again.stage("save")["traces_in"] == 30
