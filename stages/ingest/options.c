@@ -1,6 +1,8 @@
 #include "stages/ingest/ingest.h"
 
+#include "base/hex.h"
 #include "base/memory.h"
+#include "cipher/aes.h"
 #include "format/names.h"
 
 #include <string.h>
@@ -141,6 +143,12 @@ static bool may_have_roles(const char *path) {
     return true;
 }
 
+static bool is_key_in_hex(const char *text) {
+    size_t size;
+    sc_error ignored;
+    return sc_hex_parse(text, strlen(text), NULL, 0, &size, &ignored) && size >= SC_AES_BLOCK;
+}
+
 static void check_keys(const sc_node *node, sc_problems *problems) {
     const sc_ingest_options *options = node->options;
     sc_target target = node->pipeline->target;
@@ -152,6 +160,9 @@ static void check_keys(const sc_node *node, sc_problems *problems) {
     if (given > SC_MAX_KEY_BYTES)
         sc_node_problem(node, problems, "key", "the key has %zu bytes, and the limit is %d", given,
                         SC_MAX_KEY_BYTES);
+    /* As a path, it would be shown in messages and in the report. */
+    if (options->files[SC_FIELD_KEY] && is_key_in_hex(sc_leaf(options->files[SC_FIELD_KEY])))
+        sc_node_problem(node, problems, "keys", "'keys' names a file; for one key in hex, write 'key'");
     if (given && sc_node_given(node, "keys"))
         sc_node_problem(node, problems, "key", "both 'key' and 'keys' are given; remove one");
     if (options->fold_keys && (target.cipher != SC_AES128 || target.intermediate == SC_LAST_ROUND_DISTANCE))

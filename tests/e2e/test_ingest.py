@@ -26,6 +26,7 @@ from support import (
     refusal,
     run,
     sidestream,
+    simulated,
     write_pipeline,
 )
 from test_formats import KEYS, PLAINTEXTS, TRACES, WINDOWS, hex_rows, inspect, read_back
@@ -445,3 +446,8 @@ file.flush()
 os._exit(0)"""
     subprocess.run([sys.executable, "-c", script, tmp_path / "set.ets"], check=True)
     assert inspect(tmp_path / "set.ets")["values"]["max"] == 3
+
+
+def test_a_key_given_as_keys_is_refused_and_not_shown(tmp_path):
+    said = refusal(tmp_path, {**simulated(), "victim": {"type": "ingest", "path": "a.npy", "keys": KEY}})
+    assert "write 'key'" in said and KEY not in said
