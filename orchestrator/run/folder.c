@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "orchestrator/pipeline/load.h"
+#include "orchestrator/pipeline/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,9 +114,27 @@ static bool remove_if_empty(const char *folder, const char *name, sc_error *err)
     return true;
 }
 
+/* A saved model, say, may be among the results that are about to be cleared. Paths are absolute by now. */
+static bool check_inputs_stay(const char *real_folder, const sc_yaml *node, sc_error *err) {
+    for (size_t i = 0; i < node->count; i++)
+        if (!check_inputs_stay(real_folder, node->items[i], err))
+            return false;
+    size_t length = strlen(real_folder);
+    SC_SCOPED char *real = node->text && *node->text == '/' ? realpath(node->text, NULL) : NULL;
+    if (!real || strncmp(real, real_folder, length) != 0 || real[length] != '/')
+        return true;
+    SC_SCOPED char *mark = sc_format("%s%s", written_name, real + length);
+    return !exists(real_folder, mark) || sc_refuse(err,
+                                                   "%s is a result of this run's folder, which a run clears; "
+                                                   "copy it elsewhere, or choose another --out",
+                                                   real);
+}
+
 /* Stages that keep their work hand their files in again, so none is left over from another pipeline. */
-static bool clear_results(const sc_run_folder *folder, sc_error *err) {
-    return remove_in(folder->path, stop_name, err) && remove_in(folder->path, "report.html", err) &&
+static bool clear_results(const sc_run_folder *folder, const sc_pipeline *pipeline, sc_error *err) {
+    SC_SCOPED char *real = realpath(folder->path, NULL);
+    return (!real || check_inputs_stay(real, pipeline->yaml, err)) &&
+           remove_in(folder->path, stop_name, err) && remove_in(folder->path, "report.html", err) &&
            remove_in(folder->state, "status.json", err) &&
            for_each_match(folder, written_name, "*/*", remove_in, err) &&
            for_each_match(folder, written_name, "*", remove_if_empty, err) &&
@@ -134,7 +153,7 @@ bool sc_run_folder_open(sc_run_folder *folder, const sc_pipeline *pipeline, cons
     json_auto_t *running = json_pack("{s:s, s:n, s:{}}", "status", "running", "lowest", "stages");
     bool ok = (text || sc_refuse(err, "a path in the pipeline is not UTF-8; rename its folder")) &&
               sc_run_folder_claim(folder->path, err) && take_lock(folder, err) &&
-              clear_results(folder, err) &&
+              clear_results(folder, pipeline, err) &&
               (!fresh ||
                (sc_path_remove(logs, err) && for_each_match(folder, ".", "state/*.stage", remove_in, err))) &&
               sc_folder_make(logs, err) && sc_json_store(folder->path, "result.json", running, err) &&

@@ -8,7 +8,7 @@ import signal
 import numpy as np
 import pytest
 from processes import Background, children, kill
-from support import KEY, ingest, run, sidestream, simulated, wait_until, write_pipeline
+from support import KEY, ingest, refusal, run, sidestream, simulated, wait_until, write_pipeline
 
 
 def fates(done):
@@ -90,6 +90,12 @@ def test_an_export_that_is_gone_is_written_again_and_other_work_kept(tmp_path, r
     again = run(tmp_path, stages)
     assert fates(again) == {"profile": "kept", "attack": "kept", "rank": "kept", "save": "recomputed"}
     assert out.read_bytes() == written and again.stage("save")["traces_in"] == 30
+
+
+def test_a_saved_model_is_not_cleared_from_under_the_run_that_reads_it(tmp_path):
+    model = run(tmp_path, simulated()).folder / "profile/model.profile"
+    stages = {**simulated(), "profile": {"type": "saved-model", "path": model}}
+    assert "choose another --out" in refusal(tmp_path, stages) and model.exists()
 
 
 def test_files_of_a_removed_stage_go_with_it(tmp_path):
