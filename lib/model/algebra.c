@@ -31,9 +31,23 @@ double *sc_cholesky(const double *covariance, size_t n, double least) {
     return factor;
 }
 
+/* rows = rows / factor, or / factor'. OpenBLAS multiplies small matrices several times faster than it
+ * solves them, so many rows are multiplied by the inverse. */
+static void divide(const double *factor, size_t n, CBLAS_TRANSPOSE transpose, double *rows, size_t count) {
+    if (count < 2 * n || !n) {
+        cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, transpose, CblasNonUnit, count, n, 1, factor, n,
+                    rows, n);
+        return;
+    }
+    SC_SCOPED double *inverse = SC_NEW(double, (n * n)), *before = sc_copy(rows, count * n * sizeof *rows);
+    for (size_t i = 0; i < n; i++)
+        inverse[i * n + i] = 1;
+    divide(factor, n, transpose, inverse, n);
+    sc_multiply(before, inverse, count, n, n, 0, rows);
+}
+
 void sc_whiten(const double *factor, size_t n, double *rows, size_t count) {
-    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, count, n, 1, factor, n, rows,
-                n);
+    divide(factor, n, CblasTrans, rows, count);
 }
 
 void sc_unwhiten(const double *factor, size_t n, double *rows, size_t count) {
@@ -42,8 +56,7 @@ void sc_unwhiten(const double *factor, size_t n, double *rows, size_t count) {
 }
 
 void sc_whiten_weights(const double *factor, size_t n, double *rows, size_t count) {
-    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, count, n, 1, factor, n,
-                rows, n);
+    divide(factor, n, CblasNoTrans, rows, count);
 }
 
 double sc_invert_factor(double *factor, size_t n) {

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128, RUNS_IN_A_CALL = 64 };
+enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128, RUNS_IN_A_CALL = 16 };
 
 const sc_option sc_curves_table[] = {
     {SC_OPT_SIZE(sc_curves_options, orders), .max = 10000, .preset = "20",
