@@ -76,7 +76,11 @@ bool sc_keys_load(sc_keys *keys, const char *path, sc_error *err) {
     if (!text)
         return false;
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_t *file = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, NULL);
+    json_error_t problem;
+    json_t *file = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (!file) /* the parser's own words could quote the secret */
+        return sc_refuse(err, "%s:%d:%d: not valid JSON, as a key file from `sidestream keys` is", path,
+                         problem.line, problem.column);
     bool parsed = parse_keys(file, keys, err);
     json_decref(file);
     if (!parsed)
