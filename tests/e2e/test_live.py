@@ -172,12 +172,13 @@ def test_a_listener_replaces_neither_a_file_nor_a_live_socket(lab):
     (lab.sockets / "notes").write_text("mine")
     assert "is not a socket" in refusal(lab.folder, lab.stages(lab.listener("notes")))
     assert (lab.sockets / "notes").read_text() == "mine"
-    lab.start(lab.stages(lab.listener()))
+    stages = lab.stages(lab.listener())
+    lab.start(stages)
     with client(lab) as link:
         link.push(*VICTIM[:])
         link.flush()
         assert (lab.sockets / "victim").stat().st_mode & 0o077 == 0
-        assert "another program listens there" in refusal(lab.folder, lab.stages(lab.listener()))
+        assert "another program listens there" in refusal(lab.folder, stages)
         link.finish()
     assert lab.wait().final()["attack_traces"] == 60
 
