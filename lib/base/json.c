@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 json_t *sc_json_text(const char *text) {
@@ -33,4 +34,8 @@ char *sc_number_list(const json_t *numbers) {
                                             json_integer_value(json_array_get(numbers, i)));
     }
     return list;
+}
+
+json_t *sc_json_measure(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
 }

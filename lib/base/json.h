@@ -24,6 +24,9 @@ static inline const char *sc_json_string(const json_t *object, const char *name)
     return text ? text : "";
 }
 
+/* A number, or null if it is not finite. */
+json_t *sc_json_measure(double value);
+
 /* "0, 3, 4", from a JSON array of numbers. The caller frees it. */
 char *sc_number_list(const json_t *numbers);
 

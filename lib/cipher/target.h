@@ -35,11 +35,8 @@ sc_field_id sc_target_text_field(sc_target target);
 /* The 256 entries of `table`. */
 const uint8_t *sc_target_table(sc_target target);
 
-/* `text` and `extra` for one S-box of the outer round, from one trace's row of the text field
+/* `extra` for one S-box of the outer round, from one trace's row of the text field
  * (NULL for key-load). */
-static inline uint8_t sc_target_text(const uint8_t *block, size_t sbox) {
-    return block ? block[sbox] : 0;
-}
 uint8_t sc_target_extra(sc_target target, const uint8_t *block, size_t sbox);
 
 /* The key as the attack sees it, and back: round key 10 for the last round, else the key itself. */

@@ -1,5 +1,6 @@
 #include "leakage/windows.h"
 
+#include "base/sorting.h"
 #include "stats/tails.h"
 
 #include <math.h>
@@ -130,12 +131,8 @@ static size_t best_match(const leak *one, const consensus *all) {
     return best;
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, ascending);
+    sc_sort_doubles(values, count);
     return values[count / 2];
 }
 

@@ -85,13 +85,6 @@ void sc_costs_free(sc_costs *costs) {
     free(costs->relative);
 }
 
-double sc_costs_log2_keys(const sc_costs *costs) {
-    double sum = costs->log2_factor;
-    for (size_t j = 0; j < costs->rows; j++)
-        sum += log2((double)costs->counts[j]);
-    return sum;
-}
-
 double sc_log2_add(double a, double b) {
     double high = fmax(a, b), low = fmin(a, b);
     return low == -INFINITY ? high : high + log2(1 + exp2(low - high));

@@ -41,9 +41,6 @@ sc_costs sc_costs_new(sc_score_table table, const sc_row_survey *rows, const uin
                       bool pruned);
 void sc_costs_free(sc_costs *costs);
 
-/* log2 of the number of keys that the kept values make. */
-double sc_costs_log2_keys(const sc_costs *costs);
-
 /* What the estimators give: log2 of (keys ahead + half the ties), which is at least -1 since the known
  * key ties with itself. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "base/sorting.h"
 #include "rank/alias.h"
 #include "rank/block.h"
 #include "rank/kernels.h"
@@ -118,10 +119,6 @@ static sc_log2_count ranks_for(sc_rank_frame frame, double log2_bound, double me
     return sc_rank_of_count(frame, count);
 }
 
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* How far resampling moves the mean weight, at the percentiles that match three standard errors. */
 static void bootstrap(const sampler *self, size_t blocks, double *down, double *up) {
     double moves[REPLICATES] = {0};
@@ -141,7 +138,7 @@ static void bootstrap(const sampler *self, size_t blocks, double *down, double *
             }
         }
     }
-    qsort(moves, REPLICATES, sizeof *moves, compare_doubles);
+    sc_sort_doubles(moves, REPLICATES);
     size_t tail = (size_t)(0.00135 * REPLICATES);
     *down = moves[tail];
     *up = moves[REPLICATES - 1 - tail];

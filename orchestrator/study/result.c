@@ -1,14 +1,11 @@
 /* What a study found: as figures, as sentences, and as the tables and charts of its report. */
 #include "orchestrator/study/study.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <math.h>
 #include <stdio.h>
-
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static json_t *count_or_null(size_t value) {
     return value ? json_integer((json_int_t)value) : json_null();
@@ -62,10 +59,10 @@ static json_t *point_json(const sc_study *study, const sc_study_point *point) {
     return json_pack("{ss si sb so sI sf so so so sb sb ss* so so}", "label", label, "step", point->step,
                      "pooled", point->pooled, "ratio", count_or_null(point->ratio), "profiling_traces",
                      (json_int_t)point->traces, "seconds", point->seconds, "effort",
-                     number(effort_of(study, point)), "relative_effort", number(point->relative.value),
-                     "relative_error", number(point->relative.error), "matches", point->matches, "close",
-                     point->close, "failure", point->failure, "attack_traces", traces,
-                     "log2_guessing_entropy", bits);
+                     sc_json_measure(effort_of(study, point)), "relative_effort",
+                     sc_json_measure(point->relative.value), "relative_error",
+                     sc_json_measure(point->relative.error), "matches", point->matches, "close", point->close,
+                     "failure", point->failure, "attack_traces", traces, "log2_guessing_entropy", bits);
 }
 
 static void write_outcome(const sc_study *study, FILE *text) {
@@ -148,9 +145,9 @@ static json_t *study_json(const sc_study *study) {
                      json_object_get(study->windows, "length"), "n_ori",
                      (json_int_t)study->points[SC_STUDY_BASELINE].traces, "n_min",
                      count_or_null(has_baseline(study) ? study->points[study->least].traces : 0), "level",
-                     number(study->level), "gain_traces", count_or_null(gain_in_traces(study)), "gain_time",
-                     number(gain_in_time(study)), "pooling_hurts", pooling_hurts(study), "verdict",
-                     verdict(study), "points", points);
+                     sc_json_measure(study->level), "gain_traces", count_or_null(gain_in_traces(study)),
+                     "gain_time", sc_json_measure(gain_in_time(study)), "pooling_hurts", pooling_hurts(study),
+                     "verdict", verdict(study), "points", points);
 }
 
 static json_t *cell(const char *format, double value) {

@@ -3,6 +3,7 @@
 #include "stages/aligner/aligner.h"
 
 #include "base/memory.h"
+#include "base/sorting.h"
 #include "format/npy.h"
 
 #include <math.h>
@@ -83,17 +84,13 @@ static bool try_traces(sc_stage *stage, trial *look, const sc_stream *stream, sc
     return ok;
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool explain(const sc_aligner_options *options, trial *look, const char *source, sc_error *err) {
     size_t worst = 0;
     for (size_t s = 1; s < look->work.steps; s++)
         worst = look->steps[s].failures > look->steps[worst].failures ? s : worst;
     size_t count = look->steps[worst].count;
     double *seen = look->steps[worst].correlations;
-    qsort(seen, count, sizeof *seen, ascending);
+    sc_sort_doubles(seen, count);
     if (!count)
         sc_error_set(err, SC_ERROR_INPUT,
                      "all that step %zu searched is flat; check the capture and the search", worst + 1);

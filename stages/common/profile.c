@@ -2,6 +2,7 @@
 
 #include "base/checksum.h"
 #include "base/memory.h"
+#include "base/sorting.h"
 #include "cipher/aes.h"
 #include "model/gaussian.h"
 #include "model/mlp.h"
@@ -140,24 +141,14 @@ uint64_t sc_profile_mark(const sc_batch *batch, size_t row) {
     return has_text || bytes >= LEAST_MARKED_BYTES ? mark : 0;
 }
 
-static int compare_marks(const void *a, const void *b) {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 bool sc_profile_holds(const sc_profile *profile, uint64_t mark) {
     const Sc__Profile *record = profile->record;
-    return mark && record->n_marks &&
-           bsearch(&mark, record->marks, record->n_marks, sizeof mark, compare_marks);
+    return mark && sc_sorted_words_hold(record->marks, record->n_marks, mark);
 }
 
 bool sc_profile_marks_position(size_t position) {
     size_t spacing = (size_t)1 << (63 - __builtin_clzll(position / MARKS_PER_DOUBLING | 1));
     return (position & (spacing - 1)) == 0;
-}
-
-void sc_profile_sort_marks(uint64_t *marks, size_t count) {
-    if (count)
-        qsort(marks, count, sizeof *marks, compare_marks);
 }
 
 typedef struct {

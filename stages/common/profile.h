@@ -46,7 +46,6 @@ uint64_t sc_profile_mark(const sc_batch *batch, size_t row);
  * source, and 4096 evenly spaced ones from each doubling after. */
 bool sc_profile_holds(const sc_profile *profile, uint64_t mark);
 bool sc_profile_marks_position(size_t position);
-void sc_profile_sort_marks(uint64_t *marks, size_t count);
 
 /* A record as a file: a signature with the format's version, a checksum, then the record. The caller
  * frees the bytes. */

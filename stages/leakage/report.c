@@ -1,6 +1,7 @@
 /* The files, peaks and verdicts of the leakage tests. */
 #include "stages/leakage/leakage.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "format/npy.h"
 #include "leakage/windows.h"
@@ -15,10 +16,6 @@ typedef struct {
     double top, highest_threshold;
 } tally;
 
-static json_t *finite_or_null(double x) {
-    return isfinite(x) ? json_real(x) : json_null();
-}
-
 static tally find_peaks(const sc_survey *survey, sc_test test, double alpha) {
     sc_curves curves = sc_survey_curves(survey, test);
     tally found = {json_array()};
@@ -28,9 +25,9 @@ static tally find_peaks(const sc_survey *survey, sc_test test, double alpha) {
         double threshold = sc_survey_threshold(survey, test, row, alpha);
         json_t *peak = json_pack("{s:I, s:I, s:o}", test == SC_TEST_TTEST ? "order" : "sbox",
                                  (json_int_t)row + (test == SC_TEST_TTEST), "sample", (json_int_t)sample,
-                                 "value", finite_or_null(value));
+                                 "value", sc_json_measure(value));
         if (test != SC_TEST_SOST) {
-            json_object_set_new(peak, "threshold", finite_or_null(threshold));
+            json_object_set_new(peak, "threshold", sc_json_measure(threshold));
             json_object_set_new(peak, "leaks", json_boolean(fabs(value) > threshold));
         }
         json_array_append_new(found.peaks, peak);
@@ -102,7 +99,7 @@ static json_t *describe_test(const sc_subject *subject, const sc_survey *survey,
     if (test != SC_TEST_SOST)
         json_object_update_new(entry, json_pack("{s:b, s:f, s:o}", "leaks", found.leaking > 0, "alpha",
                                                 options->alpha, "threshold",
-                                                finite_or_null(found.highest_threshold)));
+                                                sc_json_measure(found.highest_threshold)));
     if (test == SC_TEST_TTEST)
         json_object_update_new(entry,
                                json_pack("{s:[I, I], s:[O, O]}", "groups", (json_int_t)curves.groups[0],

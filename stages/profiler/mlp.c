@@ -1,5 +1,6 @@
 #include "stages/profiler/mlp.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "model/mlp.h"

@@ -72,7 +72,4 @@ bool sc_profiling_doubts_key(const sc_profiling *profiling, size_t traces, bool 
 /* Reports what the last record says, with the notes that it calls for. */
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record);
 
-/* null for NaN. */
-json_t *sc_json_measure(double value);
-
 #endif

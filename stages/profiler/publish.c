@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/sorting.h"
 #include "stats/class_sums.h"
 
 #include <math.h>
@@ -36,10 +37,6 @@ static bool survey(const sc_profiling *profiling, size_t traces, Sc__ProfileWind
         free(sums[w]);
     }
     return batch;
-}
-
-json_t *sc_json_measure(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
 }
 
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
@@ -97,7 +94,7 @@ static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__
     record.doubts_own_key = doubts_own_key;
     record.n_marks = fitted->last ? census->mark_count : SC_MIN(census->mark_count, EARLY_MARKS);
     SC_SCOPED uint64_t *marks = record.marks = sc_copy(census->marks, record.n_marks * sizeof(uint64_t));
-    sc_profile_sort_marks(marks, record.n_marks);
+    sc_sort_words(marks, record.n_marks);
 
     record.n_pools = profiling->pool_count;
     SC_SCOPED Sc__FittedModel *pools = SC_NEW(Sc__FittedModel, record.n_pools);

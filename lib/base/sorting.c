@@ -1,0 +1,27 @@
+#include "base/sorting.h"
+
+#include <stdlib.h>
+
+static int compare_doubles(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static int compare_words(const void *a, const void *b) {
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+void sc_sort_doubles(double *values, size_t count) {
+    if (count)
+        qsort(values, count, sizeof *values, compare_doubles);
+}
+
+void sc_sort_words(uint64_t *values, size_t count) {
+    if (count)
+        qsort(values, count, sizeof *values, compare_words);
+}
+
+bool sc_sorted_words_hold(const uint64_t *values, size_t count, uint64_t value) {
+    return count && bsearch(&value, values, count, sizeof value, compare_words);
+}
