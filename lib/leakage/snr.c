@@ -58,14 +58,32 @@ static double class_sum(const sc_tile *tile, size_t line, size_t lane) {
     return tile->narrow[line].at[lane] + (tile->wide ? tile->wide[line * SC_TILE + lane] : 0);
 }
 
+/* The variance within the classes of one plane, but at least `least`. */
+static void pool_variances(const sc_tile *tile, size_t plane, const double *least, double *variances) {
+    double between[SC_TILE] = {0}, freedom = tile->traces;
+    for (size_t cell = plane * 256; cell < (plane + 1) * 256; cell++) {
+        double n = tile->counts[cell], per_trace = 1 / fmax(n, 1);
+        freedom -= n > 0;
+        for (size_t lane = 0; lane < SC_TILE; lane++) {
+            double gap = class_sum(tile, cell, lane) - n * tile->mean[lane];
+            between[lane] += gap * gap * per_trace;
+        }
+    }
+    for (size_t lane = 0; lane < SC_TILE; lane++)
+        variances[lane] = fmax((tile->scatter[lane] - between[lane]) / fmax(freedom, 1), least[lane]);
+}
+
+/* A few quantised samples can be equal by chance. That is no sign of a noiseless class, so such a class takes
+ * the variance of all. */
 void sc_tile_sost(const sc_tile *tile, float *curves, size_t stride) {
     _Alignas(64) sc_line means[256], errors[256];
-    double least[SC_TILE];
+    double least[SC_TILE], pooled[SC_TILE];
     for (size_t lane = 0; lane < SC_TILE; lane++)
         least[lane] = PRECISION * tile->scatter[lane] / tile->traces;
     size_t cells = tile->shape.planes * 256;
     for (size_t plane = 0; plane < tile->shape.planes; plane++, curves += stride) {
         size_t used = 0;
+        pool_variances(tile, plane, least, pooled);
         for (size_t cell = plane * 256; cell < (plane + 1) * 256; cell++) {
             double n = tile->counts[cell];
             if (n < 2)
@@ -75,7 +93,8 @@ void sc_tile_sost(const sc_tile *tile, float *curves, size_t stride) {
                 double sum = class_sum(tile, cell, lane), mean = sum * per_trace;
                 double variance = (class_sum(tile, cells + cell, lane) - sum * mean) * per_freedom;
                 means[used].at[lane] = (float)mean;
-                errors[used].at[lane] = (float)(SC_MAX(variance, least[lane]) * per_trace + FLT_MIN);
+                variance = variance > least[lane] ? variance : pooled[lane];
+                errors[used].at[lane] = (float)(variance * per_trace + FLT_MIN);
             }
             used++;
         }

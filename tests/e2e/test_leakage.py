@@ -61,6 +61,14 @@ def test_snr_sost_and_cpa_equal_scipy(tmp_path, dtype):
     assert [peak["sample"] for peak in outcome(done, "snr")["peaks"]] == list(range(0, 32, 2))
 
 
+def test_sost_of_few_quantised_traces_peaks_where_they_leak(tmp_path):
+    random = np.random.default_rng(1)
+    plaintexts, x = random.integers(0, 256, (1000, 16), np.uint8), random.normal(0, 2, (1000, 40))
+    x[:, :16] += 3 * WEIGHT[SBOX[plaintexts ^ key_bytes()]]
+    source = ingest(tmp_path, "victim", x.round().astype(np.int8), plaintexts=plaintexts, key=KEY)
+    assert list(curve(run(tmp_path, leakage(source, ["sost"])), "sost").argmax(1)) == list(range(16))
+
+
 def test_ttest_equals_scipy_with_groups_from_a_field_or_the_fixed_plaintext(tmp_path):
     x, plaintexts = capture(samples=33)
     random = np.random.default_rng(2).random(len(x)) < 0.6
