@@ -96,6 +96,7 @@ static bool start(training *run, sc_error *err) {
     size_t empty = 0;
     for (size_t i = 0; ok && i < profiling->stream_count; i++)
         ok = sc_stage_enough_left(profiling->stage, profiling->streams[i]->source, err);
+    ok = ok && sc_profiling_check_labels(profiling, err);
     for (size_t pool = 0; ok && pool < profiling->pool_count; pool++) {
         ok = sc_mlp_start(run->trainers[pool], err);
         varies |= sc_mlp_survey_varies(run->trainers[pool]);

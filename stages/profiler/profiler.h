@@ -37,6 +37,10 @@ static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
  * `.windows = true`. */
 void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, uint8_t *values);
 
+/* Refuses own labels that look like Hamming weights but are read as values: they would give a model of
+ * nonsense, and a rank that looks secure. Call it once the sources have ended. */
+bool sc_profiling_check_labels(const sc_profiling *profiling, sc_error *err);
+
 /* What a record says about its traces, gathered in the pass over them. Starts as {0}; owns its marks. */
 typedef struct {
     size_t traces; /* usable ones */

@@ -55,6 +55,30 @@ void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, u
         values[i] = (uint8_t)((1u << SC_MIN(values[i], 8)) - 1); /* some value of that weight */
 }
 
+bool sc_profiling_check_labels(const sc_profiling *profiling, sc_error *err) {
+    enum { TRACES = 1024, TELLING_LABELS = 16 };
+    const sc_stream *stream = profiling->streams[0];
+    if (profiling->own_labels == SC_OWN_WEIGHTS || !sc_profiling_uses_labels(profiling, stream))
+        return true;
+    sc_reader *reader = sc_reader_new(
+        profiling->stage, &(sc_read){.stream = stream, .windows = true, .positions = {0, TRACES}});
+    const sc_batch *batch = NULL;
+    size_t windows = profiling->windows.count, labels = 0, above_eight = 0;
+    while (!above_eight && !sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
+        SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * windows));
+        sc_profiling_values(profiling, batch, values);
+        for (size_t at = 0; at < batch->samples.rows * windows; at++) {
+            labels += !batch->rejected[at / windows];
+            above_eight += !batch->rejected[at / windows] && values[at] > 8;
+        }
+    }
+    sc_reader_free(reader);
+    if (batch && !above_eight && labels >= TELLING_LABELS)
+        return sc_refuse(err, "no label is above 8; if they are Hamming weights, set 'own_labels: weights' "
+                              "and 'labels: hamming-weight'");
+    return batch;
+}
+
 static void note_key(sc_census *census, uint64_t checksum) {
     census->keys_vary |= census->key_checksum && checksum && checksum != census->key_checksum;
     if (!census->key_checksum)

@@ -133,20 +133,6 @@ static void fit_part(void *context, size_t part, size_t worker) {
     job->parts[part] = (sc_part_fit){fit, sboxes};
 }
 
-/* Hamming weights that are read as values would give a model of nonsense, and a rank that looks secure. */
-static bool labels_look_like_weights(const refit *job) {
-    const sc_profiling *profiling = job->layout->profiling;
-    size_t views = sc_layout_views(job->layout), count = 0;
-    if (profiling->own_labels == SC_OWN_WEIGHTS ||
-        !sc_profiling_uses_labels(profiling, profiling->streams[0]))
-        return false;
-    for (size_t view = 0; view < views; view++)
-        for (size_t row = 0; row < job->first->traces; row++, count++)
-            if (job->first->views[view].values[row] > 8)
-                return false;
-    return count >= 16;
-}
-
 static bool check_last_fit(const refit *job, sc_error *err) {
     size_t points = 0;
     for (size_t part = 0; part < sc_layout_parts(job->layout); part++)
@@ -155,11 +141,7 @@ static bool check_last_fit(const refit *job, sc_error *err) {
         return sc_refuse(err, "there is only one usable profiling trace; a model needs many");
     if (!points)
         return sc_refuse(err, "all samples in the windows are constant; check the windows and the capture");
-    if (labels_look_like_weights(job))
-        return sc_refuse(err,
-                         "no label is above 8; if they are Hamming weights, set 'own_labels: weights' and "
-                         "'labels: hamming-weight'");
-    return true;
+    return sc_profiling_check_labels(job->layout->profiling, err);
 }
 
 /* Takes the pool's model out of its parts. */

@@ -298,6 +298,6 @@ def test_own_labels_give_the_scores_that_keys_do(tmp_path):
     ]:
         got = attack(tmp_path, clone, victim, fields=fields, **options, **own).scores()
         np.testing.assert_array_equal(got, attack(tmp_path, clone, victim, **options).scores())
-    for labels in ("identity", "hamming-weight"):
-        stages = stages_for(tmp_path, clone, victim, fields=weights, labels=labels)
-        assert "own_labels: weights" in refusal(tmp_path, stages, name=labels)
+    for i, options in enumerate([{}, {"labels": "hamming-weight"}, {"model": "mlp"}]):
+        stages = stages_for(tmp_path, clone, victim, fields=weights, **options)
+        assert "own_labels: weights" in refusal(tmp_path, stages, name=f"refused{i}")
