@@ -16,23 +16,36 @@ static json_t *candidate(const char *stage, const char *attack, const json_t *po
                      "bits_not_attacked", missed);
 }
 
-/* Of two equal ranks, the one over more of the key says more. */
-static bool lower(const json_t *a, const json_t *b) {
-    double difference = sc_json_number(a, "log2_rank") - sc_json_number(b, "log2_rank");
-    return difference < 0 || (difference == 0 && sc_json_number(a, "bits_not_attacked") <
-                                                     sc_json_number(b, "bits_not_attacked"));
+typedef struct {
+    bool in_reach; /* of a search, and far below what chance gives */
+    double work;   /* log2 of the trials for the whole key */
+} strength;
+
+static strength strength_of(const json_t *rank, const json_t *point) {
+    const double within_reach = 64;
+    double bits = sc_json_number(rank, "log2_rank"), missed = sc_json_number(point, "bits_not_attacked");
+    double attacked = sc_json_number(point, "key_bits") - missed;
+    return (strength){bits <= within_reach && bits <= attacked / 2, bits + missed};
+}
+
+/* A low rank over one byte must not hide an attack that brings the whole key within reach. The report's
+ * verdict.js orders attacks in the same way. */
+static bool stronger(strength a, strength b) {
+    return a.in_reach != b.in_reach ? a.in_reach : a.work < b.work;
 }
 
 json_t *sc_lowest_rank(json_t *stages, const char *which) {
     json_t *lowest = NULL, *entry, *attack;
     const char *stage, *source;
+    strength best = {0};
     json_object_foreach (stages, stage, entry) {
         json_object_foreach (json_object_get(entry, "attacks"), source, attack) {
             const json_t *point = json_object_get(attack, which);
             bool counts =
                 json_object_get(point, "log2_rank") && !json_is_true(json_object_get(point, "unconfirmed"));
             json_t *next = counts ? candidate(stage, source, point) : NULL;
-            bool better = next && (!lowest || lower(next, lowest));
+            bool better = next && (!lowest || stronger(strength_of(next, point), best));
+            best = better ? strength_of(next, point) : best;
             json_decref(better ? lowest : next);
             lowest = better ? next : lowest;
         }

@@ -170,6 +170,7 @@ def test_one_byte_does_not_hide_an_attack_on_the_whole_key(browser, tmp_path):
     )
     done = run(tmp_path, stages)
     assert done.final(ranker="partial")["log2_rank"] < done.final()["log2_rank"] < 64
+    assert done.result["lowest"]["stage"] == "rank"
     open_report(browser, done.folder)
     assert browser.text(".headline") == "The key is within reach of a search"
 
