@@ -23,10 +23,14 @@ static const setting common_settings[] = {
 };
 static const setting server_settings[] = {{ZMQ_ROUTER_MANDATORY, 1}, {ZMQ_ROUTER_HANDOVER, 1}};
 
+/* Every call in flight has one, and ZeroMQ's own limit is 1,023. */
+enum { MOST_SOCKETS = 8192 };
+
 static void *context;
 
 static void start_context(void) {
     context = zmq_ctx_new();
+    zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
 }
 
 static bool apply(void *socket, const setting *settings, size_t count, sc_error *err) {
