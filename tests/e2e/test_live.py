@@ -125,6 +125,20 @@ def test_bad_pushes_are_refused_and_the_run_goes_on(lab):
     lab.assert_same_as_files(lab.wait())
 
 
+def test_a_push_that_times_out_queues_all_or_nothing(lab, monkeypatch):
+    monkeypatch.setattr("sidestream._client.QUEUE_PIECES", 2)
+    monkeypatch.setattr("sidestream._traces.MESSAGE_BYTES", 500)
+    with Client(lab.sockets / "victim", timeout=0.1) as link:
+        link.push(*VICTIM[:50])
+        with pytest.raises(TimeoutError):
+            link.push(*VICTIM[50:])
+        link.timeout = 30
+        lab.start(lab.stages(lab.listener()))
+        link.push(*VICTIM[50:])
+        link.finish()
+    lab.assert_same_as_files(lab.wait())
+
+
 def test_the_client_checks_its_arguments(lab):
     with pytest.raises(TimeoutError, match="no answer"), Client(lab.sockets / "nobody", timeout=0.1) as link:
         traces, plaintexts, _ = VICTIM[:4]

@@ -81,7 +81,7 @@ class Client:
         """Queues a copy of one trace, or of one in each row, and waits only if the queue is full.
 
         The other arguments are bytes, hex or arrays, with one row for each trace; one key may stand for a
-        whole batch. Returns whether the pipeline wants more.
+        whole batch. Returns whether the pipeline wants more. If it raises TimeoutError, nothing was queued.
         """
         shape, pieces = _traces.cut(traces, (plaintext, ciphertext, key, label, mask, group))
         with self._changed:
@@ -90,8 +90,15 @@ class Client:
             if shape != self._shape and self._pushed:
                 raise ValueError(f"these traces have {shape}; the earlier ones have {self._shape}")
             self._shape = shape
-            for piece in pieces:
-                self._wait(lambda: self._queued_bytes < QUEUE_BYTES and len(self._queue) < QUEUE_PIECES)
+            patient = True
+            for number, piece in enumerate(pieces):
+                try:
+                    if patient:
+                        self._wait(self._has_room)
+                except TimeoutError:
+                    if not number:
+                        raise
+                    patient = False  # the rest goes in too, or a second try would repeat the start
                 if not self._state.ended:
                     if self._pushed == self._state.stored:
                         self._link.wake()
@@ -172,6 +179,9 @@ class Client:
         if missing := self._pushed - self.stored:
             reason = self.ended or self._error or self._link.trouble
             _log.warning("%s: the last %d traces were not acknowledged: %s", self.address, missing, reason)
+
+    def _has_room(self) -> bool:
+        return self._queued_bytes < QUEUE_BYTES and len(self._queue) < QUEUE_PIECES
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         """With the lock held. The time limit starts again whenever traces are acknowledged."""
