@@ -3,6 +3,8 @@
 #include "base/checksum.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "base/random.h"
+#include "stages/ingest/ingest.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -28,12 +30,25 @@ static size_t trace_limit(const sc_intake *intake) {
     return intake->options->stop.traces ?: SIZE_MAX;
 }
 
+/* What was copied from files holds for the options that they were read with, and whatever the others are. */
+static uint64_t reading_hash(sc_traceset_options files) {
+    const sc_raw_layout *raw = &files.raw;
+    uint64_t numbers[] = {files.attack, files.orientation, files.unsought, files.key_known, raw->type,
+                          raw->samples, raw->big_endian,   raw->header,    raw->before,     raw->after};
+    uint64_t hash = sc_seed_named(sc_checksum(numbers, sizeof numbers, 0), files.path);
+    hash = sc_seed_named(hash, files.dataset ?: "");
+    for (const sc_field_place *place = files.fields; place < files.fields + SC_FIELD_COUNT; place++) {
+        hash = sc_seed_named(sc_seed_named(hash, place->path ?: ""), place->name ?: "");
+        hash = sc_checksum(&place->bytes, sizeof place->bytes, hash);
+    }
+    return hash;
+}
+
 sc_intake *sc_intake_open(sc_stage *stage, sc_error *err) {
     const sc_node *node = sc_stage_node(stage);
-    /* What was copied from files holds only for the options that they were read with. */
     SC_SCOPED char *path =
         sc_live_options_of(node)->follow
-            ? sc_format("%s/spool-%016" PRIx64, sc_stage_folder(stage), node->settings_hash)
+            ? sc_format("%s/spool-%016" PRIx64, sc_stage_folder(stage), reading_hash(sc_ingest_files(node)))
             : sc_format("%s/spool", sc_stage_folder(stage));
     sc_spool *spool = sc_spool_open(path, err);
     if (!spool)

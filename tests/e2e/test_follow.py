@@ -95,3 +95,15 @@ def test_one_trace_a_file_with_a_growing_list_of_plaintexts(lab):
             if i in (0, 20):
                 await_traces(lab, i + 1)
         lab.assert_same_as_files(lab.wait())
+
+
+def test_traces_of_deleted_files_stay_when_the_stop_is_raised(lab):
+    folder = lab.folder / "captures"
+    folder.mkdir()
+    for name, rows in {"0.npz": slice(20), "1.npz": slice(20, 60)}.items():
+        np.savez(folder / name, **dict(zip(vars(VICTIM), VICTIM[rows], strict=True)))
+    lab.start(lab.stages(follower(folder, stop={"traces": 25})))
+    assert lab.wait().final()["attack_traces"] == 25
+    (folder / "0.npz").unlink()
+    lab.start(lab.stages(follower(folder, stop={"traces": 60})))
+    lab.assert_same_as_files(lab.wait())
