@@ -9,6 +9,7 @@
 #include "stages/ranker/curves.h"
 #include "stages/ranker/own_key.h"
 #include "stages/ranker/search.h"
+#include "stages/ranker/wrong_key.h"
 
 #include <math.h>
 #include <string.h>
@@ -238,6 +239,8 @@ static bool take_record(sc_stage *stage, track *self, const sc_record *record, b
         (record->last &&
          !sc_ranker_doubt_own_key(stage, self->source, record->message, self->key.data, result.details, err)))
         return false;
+    if (record->last)
+        sc_ranker_doubt_given_key(stage, self->source, record->message, self->key.data, result.details);
     if (provisional) {
         json_object_set_new(result.details, "provisional", json_true());
     } else {

@@ -60,8 +60,9 @@ static bool run(const void *values, sc_words arguments, sc_error *err) {
         sc_print_json(result);
     } else if (result) {
         sc_summary_print(stdout, result);
-        printf("The report is %s/report.html. To go further, edit pipeline.yaml beside it and run that.\n",
-               evaluation.folder);
+        printf("The report is %s/report.html. To go further, edit pipeline.yaml beside it, then:\n"
+               "  sidestream run %s/pipeline.yaml --out %s\n",
+               evaluation.folder, evaluation.folder, evaluation.folder);
     }
     sc_draft_clear(&evaluation.draft);
     for (size_t i = 0; i < arguments.count; i++)

@@ -43,14 +43,16 @@ static void tell_of_leakage(json_t *findings, const sc_evaluation *evaluation) {
     const char *target = sc_intermediate_names[draft->target.intermediate];
     if (draft->target.intermediate != SC_SBOX_OUTPUT && !evaluation->target_given)
         say(findings, "The target is %s, which suits these traces best.", target);
+    bool one_file = draft->profiling.path == draft->attacks[0].path;
     if (!probe->leaking)
         say(findings,
-            "No leakage was found: in the first %s traces, no sample correlates with the target %s beyond "
-            "what noise "
-            "can reach, so only CPA was run. That does not show that the device is secure. The key or the "
-            "target may be "
-            "wrong, the traces too few or misaligned, or the device masked.",
-            SC_GROUPED(probe->traces), target);
+            "No leakage was found%s: in the first %s %straces, no sample correlates with the target %s "
+            "beyond "
+            "what noise can reach, so only CPA was run. That does not show that the device is secure. The "
+            "%skey "
+            "or the target may be wrong, the traces too few or misaligned, or the device masked.",
+            draft->profiling.key_bytes ? " under the given key" : "", SC_GROUPED(probe->traces),
+            one_file ? "" : "profiling ", target, one_file ? "" : "profiling ");
     if (evaluation->key_by_cpa)
         say(findings, "The profiling key was not given, so CPA recovered it from the profiling traces; all "
                       "16 bytes stood out "
@@ -59,7 +61,7 @@ static void tell_of_leakage(json_t *findings, const sc_evaluation *evaluation) {
         say(findings,
             "There is no profiled attack, since the profiling key is unknown, and so a rank may be too high. "
             "CPA found leakage for %zu of its bytes. Give the key with %s.",
-            probe->leaking, draft->profiling.path == draft->attacks[0].path ? "--key" : "--profiling-key");
+            probe->leaking, one_file ? "--key" : "--profiling-key");
     if (draft->profiled && draft->split)
         say(findings,
             "The file was split: its first %s traces profile, and the other %s are attacked ('victim'). CPA "
@@ -90,6 +92,17 @@ static void tell_of_profile(json_t *findings, const json_t *stages, const sc_eva
                 "nothing about "
                 "the device. Check gain, offset and alignment.",
                 source);
+}
+
+/* Without a key, nothing tells AES-256 from AES-128 but that its first half encrypts wrongly. */
+static void tell_of_longer_keys(json_t *findings, const json_t *stages, const sc_evaluation *evaluation) {
+    const sc_look *look = evaluation->draft.attacks;
+    if (!look->key_bytes && look->plaintexts && look->ciphertexts &&
+        evaluation->probe.leaking == SC_SUBKEYS && look->path == evaluation->draft.profiling.path &&
+        json_is_false(sc_json_at(stages, "rank-cpa", "attacks", "victim", "search", "verified", NULL)))
+        say(findings,
+            "CPA is sure of 16 key bytes, and yet they do not fit the ciphertexts. The cipher may be "
+            "AES-256, and best_key the first half of its key.");
 }
 
 /* CPA is sure of most bytes, and yet the given key is far down. */
@@ -127,11 +140,9 @@ void sc_evaluation_conclude(json_t *result, void *context) {
     tell_of_timing(findings, evaluation);
     tell_of_leakage(findings, evaluation);
     tell_of_wrong_keys(findings, json_object_get(result, "stages"));
+    tell_of_longer_keys(findings, json_object_get(result, "stages"), evaluation);
     if (evaluation->draft.profiled)
         tell_of_profile(findings, json_object_get(result, "stages"), evaluation);
     tell_of_unconfirmed(findings, json_object_get(result, "stages"));
-    if (sc_json_number(json_object_get(result, "lowest"), "log2_rank") > 1)
-        say(findings,
-            "The rank is that of these attacks on these traces. More traces or a better model can lower it.");
     json_object_set_new(result, "findings", findings);
 }

@@ -104,9 +104,9 @@ static void print_attack(FILE *out, const char *stage, const char *source, const
     print_bytes(out, final);
     print_curve(out, json_object_get(attack, "curve"), final);
     if (sc_json_number(groups, "count") > 1)
-        fprintf(out, "  Over %.0f disjoint groups of %s traces: mean log2 rank %.1f, from %.1f to %.1f%s\n",
+        fprintf(out, "  Over %.0f disjoint groups of %s trace%s: mean log2 rank %.1f, from %.1f to %.1f%s\n",
                 sc_json_number(groups, "count"), SC_GROUPED(sc_json_number(groups, "size")),
-                sc_json_number(groups, "mean_log2_rank"),
+                sc_json_number(groups, "size") == 1 ? "" : "s", sc_json_number(groups, "mean_log2_rank"),
                 sc_json_number(json_object_get(groups, "quantiles"), "min"),
                 sc_json_number(json_object_get(groups, "quantiles"), "max"),
                 json_is_true(json_object_get(groups, "round_one_only")) ? " (round 1 alone)" : "");
@@ -120,40 +120,59 @@ static void print_tests(FILE *out, const char *stage, const char *source, json_t
         fprintf(out, "  %s: %s\n", name, sc_json_string(test, "verdict"));
 }
 
-static void print_notes(FILE *out, json_t *result) {
-    const char *name, *heading = "\nNotes\n";
-    json_t *stage, *note;
+/* Each note's text, with the names of the stages that make it. */
+static json_t *gather_notes(json_t *stages) {
+    json_t *notes = json_object(), *stage, *note;
+    const char *name;
     size_t index;
-    json_array_foreach (json_object_get(result, "findings"), index, note) {
-        fputs(heading, out);
-        sc_print_wrapped(out, "  - ", json_string_value(note));
-        heading = "";
-    }
-    json_object_foreach (json_object_get(result, "stages"), name, stage)
+    json_object_foreach (stages, name, stage)
         json_array_foreach (json_object_get(stage, "notes"), index, note) {
-            SC_SCOPED char *text = sc_format("%s: %s", name, json_string_value(note));
-            fputs(heading, out);
-            sc_print_wrapped(out, "  - ", text);
-            heading = "";
+            const char *text = json_string_value(note), *before = sc_json_string(notes, text);
+            json_object_set_new(notes, text, json_sprintf("%s%s%s", before, *before ? ", " : "", name));
         }
+    return notes;
 }
 
-static void print_verdict(FILE *out, const json_t *lowest) {
+static void print_notes(FILE *out, json_t *result) {
+    json_auto_t *notes = gather_notes(json_object_get(result, "stages"));
+    json_t *findings = json_object_get(result, "findings"), *item;
+    const char *note;
+    size_t index;
+    if (json_array_size(findings) || json_object_size(notes))
+        fputs("\nNotes\n", out);
+    json_array_foreach (findings, index, item)
+        sc_print_wrapped(out, "  - ", json_string_value(item));
+    json_object_foreach (notes, note, item) {
+        SC_SCOPED char *text = sc_format("%s: %s", json_string_value(item), note);
+        sc_print_wrapped(out, "  - ", text);
+    }
+}
+
+static void print_verdict(FILE *out, const json_t *result) {
+    const json_t *lowest = json_object_get(result, "lowest");
     if (!json_is_object(lowest))
         return;
+    const char *attack = sc_json_string(lowest, "attack"), *stage = sc_json_string(lowest, "stage");
     double bits = sc_json_number(lowest, "log2_rank"), missed = sc_json_number(lowest, "bits_not_attacked");
     fprintf(out, "\nVerdict: the lowest %srank is 2^%.2f (%s, by '%s')", missed > 0 ? "partial " : "", bits,
-            sc_json_string(lowest, "attack"), sc_json_string(lowest, "stage"));
+            attack, stage);
     if (missed > 0)
         fprintf(out, "; %.0f bits of the key were not attacked.\n", missed);
     else
         fputs(bits == 0 ? ": the key is found.\n" : ".\n", out);
+    if (sc_json_at(result, "stages", stage, "attacks", attack, "final", "contradicted", NULL))
+        fputs("It certifies nothing, since the scores contradict the given key; see the notes.\n", out);
+    else if (bits > 0)
+        fputs(
+            "That is the rank of this attack on these traces. More traces or a better model can lower it.\n",
+            out);
 }
 
 void sc_summary_print(FILE *out, json_t *result) {
     const char *name, *source;
     json_t *stages = json_object_get(result, "stages"), *stage, *part;
-    fputs("Traces\n", out);
+    if (json_object_size(stages))
+        fputs("Traces\n", out);
     json_object_foreach (stages, name, stage)
         if (json_object_get(stage, "role"))
             print_source(out, stages, name, stage);
@@ -164,5 +183,5 @@ void sc_summary_print(FILE *out, json_t *result) {
             print_attack(out, name, source, part);
     }
     print_notes(out, result);
-    print_verdict(out, json_object_get(result, "lowest"));
+    print_verdict(out, result);
 }

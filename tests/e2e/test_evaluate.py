@@ -148,3 +148,9 @@ def test_cw_two_keys_with_the_profiling_key_found_by_cpa(tmp_path):
 def test_jitter_is_pointed_out_and_undone(tmp_path):
     result, findings = evaluate(tmp_path, DATA / "cw-projects" / "jittertime.cwp")
     assert "misaligned" in findings and "-312 to 468" in findings and result["lowest"]["log2_rank"] == 0
+
+
+@needs_data
+def test_aes256_without_its_key_is_suspected(tmp_path):
+    (path,) = (DATA / "trs-jlsca-simulated").glob("aes256*")
+    assert "may be AES-256" in evaluate(tmp_path, path)[1]

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from devices import pair, stages_for
 from support import KEY, SBOX, evaluation, key_bytes, refusal, run, sidestream
 
 WINDOWS = {"start": 10, "stride": 8, "length": 8}
@@ -101,3 +102,18 @@ def test_a_key_out_of_reach_is_said_to_be_unverified(tmp_path):
 def test_the_callback_is_checked(tmp_path, cipher, rank, words):
     stages = evaluation(*2 * [{"type": "simulator", "traces": 10}], WINDOWS, rank=rank)
     assert words in refusal(tmp_path, stages, cipher=cipher)
+
+
+@pytest.mark.parametrize(("given", "wrong"), [(KEY, None), (KEY[:6] + "17" + KEY[8:], [3])])
+def test_a_mistyped_key_does_not_pass_for_a_stronger_device(tmp_path, given, wrong):
+    clone, victim = pair(1, 1000, 200)
+    stages = stages_for(tmp_path, clone, victim)
+    stages["victim"] |= {"keys": None, "key": given}
+    done = run(tmp_path, stages)
+    assert done.final().get("contradicted") == wrong
+    assert ("certifies nothing" in sidestream("status", done.folder).stdout) == bool(wrong)
+
+
+def test_weak_scores_contradict_no_key(tmp_path):
+    final = run(tmp_path, simulated(400, device={"leakage": "none"})).final()
+    assert final["log2_rank"] > 100 and "contradicted" not in final

@@ -89,6 +89,8 @@ function rankVerdict(run, attack) {
       ? `The ${subject} was recovered`
       : reached
         ? `The ${subject} is within reach of a search`
+        : point.contradicted
+          ? "The scores contradict the given key; check it before drawing a conclusion"
         : doubted
           ? "The attack failed; read the notes before drawing a conclusion"
           : `This attack did not recover the ${subject}`;
