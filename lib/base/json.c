@@ -1,9 +1,11 @@
 #include "base/json.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 json_t *sc_json_text(const char *text) {
     json_t *value = json_string(text);
@@ -38,4 +40,21 @@ char *sc_number_list(const json_t *numbers) {
 
 json_t *sc_json_measure(double value) {
     return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *sc_json_load(const char *folder, const char *name, sc_error *err) {
+    SC_SCOPED char *path = sc_format("%s/%s", folder, name);
+    size_t size;
+    SC_SCOPED char *text = sc_file_read(path, (size_t)1 << 30, &size, err);
+    json_error_t problem;
+    json_t *value = text ? json_loadb(text, size, 0, &problem) : NULL;
+    if (text && !value)
+        sc_refuse(err, "%s:%d:%d: %s", path, problem.line, problem.column, problem.text);
+    return value;
+}
+
+bool sc_json_store(const char *folder, const char *name, const json_t *value, sc_error *err) {
+    SC_SCOPED char *text = json_dumps(value, SC_JSON_STYLE), *line = sc_format("%s\n", text);
+    SC_SCOPED char *path = sc_format("%s/%s", folder, name);
+    return sc_file_replace(path, line, strlen(line), err);
 }

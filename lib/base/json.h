@@ -2,6 +2,8 @@
 #ifndef SC_BASE_JSON_H
 #define SC_BASE_JSON_H
 
+#include "base/error.h"
+
 #include <jansson.h>
 
 /* How results are written. */
@@ -29,5 +31,9 @@ json_t *sc_json_measure(double value);
 
 /* "0, 3, 4", from a JSON array of numbers. The caller frees it. */
 char *sc_number_list(const json_t *numbers);
+
+/* FOLDER/name. The caller releases what is loaded. */
+json_t *sc_json_load(const char *folder, const char *name, sc_error *err);
+bool sc_json_store(const char *folder, const char *name, const json_t *value, sc_error *err);
 
 #endif

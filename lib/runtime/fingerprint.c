@@ -32,7 +32,7 @@ static bool note_inputs(sc_stage *stage, sc_error *err) {
 
 bool sc_stage_identify(sc_stage *stage, sc_error *err) {
     const sc_node *node = stage->node;
-    uint64_t own = sc_node_identity(node);
+    uint64_t own = node->settings_hash;
     if (!note_inputs(stage, err) || (node->def->identify && !node->def->identify(stage, &own, err)))
         return false;
     if (node->def->reads_reference &&

@@ -75,7 +75,7 @@ const sc_node *sc_node_supplier(const sc_node *node, const sc_node *source);
 /* The source that a filter settles things from: its first profiling source by name, else its first. */
 const sc_node *sc_node_reference_source(const sc_node *node);
 
-/* The settings and this release, which may compute or store things otherwise than another. */
+/* The settings and this release, which all the processes of a run must share. */
 uint64_t sc_node_identity(const sc_node *node);
 
 /* For a stage's check. Options are named by dotted paths: "windows.length", "steps.0.search". */

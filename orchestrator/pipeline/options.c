@@ -254,8 +254,11 @@ static bool read_option(const context *in, sc_yaml *map, char *values) {
     }
     sc_yaml_set_text(&node->name, sc_option_name(option));
     const sc_option *form = choose_form(option, node);
+    uint64_t hash = in->reader->hash;
     bool ok = (form->list ? read_list : read_value)(in, form, node, values + form->offset);
     node->preset |= option->preset && says_only(node, option->preset);
+    if (node->preset) /* so that an option added by a later release leaves stored work valid */
+        in->reader->hash = hash;
     return ok;
 }
 

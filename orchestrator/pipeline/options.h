@@ -14,7 +14,7 @@ typedef struct {
     const char *owner;   /* for messages: "stage 'pool'"; NULL for a command's flags */
     const char *folder;  /* that relative paths start from; NULL leaves them as they are */
     const char *ignored; /* a name in the map that the caller deals with */
-    uint64_t hash;       /* gains every value that is not neutral */
+    uint64_t hash;       /* gains every value that is neither neutral nor a preset */
 } sc_option_reader;
 
 /* Reads a map whose names come from any of the tables. It leaves the map as it was understood: names

@@ -180,22 +180,6 @@ bool sc_run_folder_write(const sc_run_folder *folder, const char *stage, const c
            write_in(folder->path, path, data, size, err);
 }
 
-json_t *sc_json_load(const char *folder, const char *name, sc_error *err) {
-    SC_SCOPED char *path = sc_format("%s/%s", folder, name);
-    size_t size;
-    SC_SCOPED char *text = sc_file_read(path, (size_t)1 << 30, &size, err);
-    json_error_t problem;
-    json_t *value = text ? json_loadb(text, size, 0, &problem) : NULL;
-    if (text && !value)
-        sc_refuse(err, "%s:%d:%d: %s", path, problem.line, problem.column, problem.text);
-    return value;
-}
-
-bool sc_json_store(const char *folder, const char *name, const json_t *value, sc_error *err) {
-    SC_SCOPED char *text = json_dumps(value, SC_JSON_STYLE), *line = sc_format("%s\n", text);
-    return write_in(folder, name, line, strlen(line), err);
-}
-
 json_t *sc_result_load(const char *folder, sc_error *err) {
     bool in_use = sc_run_folder_in_use(folder); /* asked first: the run may end at any moment */
     json_t *result = sc_json_load(folder, "result.json", err);

@@ -36,10 +36,6 @@ bool sc_run_folder_told_to_stop(const sc_run_folder *folder);
 bool sc_run_folder_write(const sc_run_folder *folder, const char *stage, const char *name, const void *data,
                          size_t size, sc_error *err);
 
-/* FOLDER/name. The caller releases what is loaded. */
-json_t *sc_json_load(const char *folder, const char *name, sc_error *err);
-bool sc_json_store(const char *folder, const char *name, const json_t *value, sc_error *err);
-
 /* result.json, in which a run that died without a word is "interrupted". */
 json_t *sc_result_load(const char *folder, sc_error *err);
 

@@ -11,6 +11,7 @@
 #include "stages/ingest/ingest.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum { ORDERS = 100 }; /* a mean rank has a long tail */
@@ -186,7 +187,8 @@ bool sc_study_measure(sc_study *study, sc_study_point *point, sc_error *err) {
     if (!point->traces)
         return fitted && attack_baseline(study, point, folder, err) &&
                learn_from_baseline(study, point, json_object_get(fitted, "stages"), err);
-    if (!fitted && err->kind == SC_ERROR_INPUT)
+    SC_SCOPED char *blame = sc_format("stage '%s': ", study->branch.profiler->name);
+    if (!fitted && err->kind == SC_ERROR_INPUT && strncmp(err->message, blame, strlen(blame)) == 0)
         point->failure = sc_format("%s", err->message); /* too few traces for this model */
     return point->failure || (fitted && attack(study, point, folder, err));
 }
