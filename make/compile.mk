@@ -65,6 +65,8 @@ $$(BUILD)/%_tmpl.$(1).o: %_tmpl.c
 	$$(call step,cc) $$(COMPILE) $$(if $$(SANITIZE),,-O3) -Wno-psabi -DSC_ISA=$(1) $$(ISA_FLAGS_$(1)) -c $$< -o $$@
 endef
 $(foreach isa,$(ISAS),$(eval $(call kernel_rule,$(isa))))
+# These inner loops are a few instructions long, and a fifth slower if they straddle two cache lines.
+$(BUILD)/lib/leakage/gather_tmpl.%.o: private COMPILE += -falign-loops=64
 
 $(BUILD)/libsidestream.a: $(LIBRARY_OBJECTS)
 	$(call step,ar) rm -f $@ && $(AR) rcsT $@ $^

@@ -81,7 +81,10 @@ static inline __attribute__((always_inline)) void copy_elements(sc_grid to, sc_g
 }
 
 void sc_grid_copy(sc_grid to, sc_grid from, size_t rows, size_t cols, size_t element_size) {
-    if (to.col_step == element_size && from.col_step == element_size)
+    bool runs = to.col_step == element_size && from.col_step == element_size;
+    if (runs && rows && to.row_step == cols * element_size && from.row_step == to.row_step)
+        memcpy(to.data, from.data, rows * to.row_step);
+    else if (runs)
         for (size_t row = 0; row < rows; row++)
             memcpy(to.data + row * to.row_step, from.data + row * from.row_step, cols * element_size);
     else if (element_size == 1)

@@ -7,7 +7,11 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { PIECE_SIZE = 1 << 18, LONGEST_QUOTE = 24 };
+enum {
+    PIECE_SIZE = 1 << 18,
+    LONGEST_QUOTE = 24,
+    MOST_MISSES = 4 /* before a row is taken to hold fractions */
+};
 
 typedef struct {
     sc_chars lines;
@@ -17,6 +21,7 @@ typedef struct {
 
 typedef struct {
     sc_csv_layout layout;
+    size_t *runs; /* for each column, how many columns of numbers start there */
     piece *pieces;
     size_t piece_count, rows;
     uint8_t *numbers, *bytes;
@@ -59,7 +64,13 @@ static bool parse_row(const table *all, sc_chars line, size_t row, sc_error *err
     const sc_text *text = &layout->text;
     double *number = (double *)all->numbers + row * layout->numbers;
     uint8_t *bytes = all->bytes + row * layout->bytes;
-    for (size_t i = 0; i < layout->column_count; i++) {
+    for (size_t i = 0, misses = 0; i < layout->column_count; i++) {
+        if (all->runs[i] > 1 && misses < MOST_MISSES) {
+            size_t taken = sc_text_integers(text, &line, all->runs[i] - 1, number);
+            misses = taken ? 0 : misses + 1;
+            number += taken;
+            i += taken;
+        }
         const sc_csv_column *column = &layout->columns[i];
         if (line.at == line.end && column->kind != SC_CELL_WORD)
             return sc_refuse(err, "%zu cells, where the first row has %zu", i, layout->column_count);
@@ -154,6 +165,9 @@ bool sc_csv_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     const sc_csv_layout *layout = &all.layout;
     if (!sc_csv_survey(contents, blob, &all.layout, err))
         return false;
+    all.runs = SC_POOL_NEW(&contents->pool, size_t, layout->column_count + 1);
+    for (size_t i = layout->column_count; i-- > 0;)
+        all.runs[i] = layout->columns[i].kind == SC_CELL_NUMBER ? all.runs[i + 1] + 1 : 0;
     cut_into_pieces(&contents->pool, &all);
     size_t per_row = layout->numbers + layout->bytes;
     if (sc_times(all.rows, per_row) > sc_chars_length(layout->data))

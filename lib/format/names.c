@@ -112,6 +112,25 @@ const char *sc_parent(sc_pool *pool, const char *path) {
     return length ? sc_pool_format(pool, "%.*s", SC_MAX(length - 1, 1), path) : ".";
 }
 
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+/* Of any length. If they are equal, moves past both. */
+static int compare_numbers(const char **a, const char **b) {
+    const char *x = *a, *y = *b;
+    while (*x == '0')
+        x++;
+    while (*y == '0')
+        y++;
+    int order = 0;
+    for (; is_digit(*x) && is_digit(*y); x++, y++)
+        order = order ? order : *x - *y;
+    *a = x;
+    *b = y;
+    return is_digit(*x) ? 1 : is_digit(*y) ? -1 : order;
+}
+
 int sc_name_compare(const char *a, const char *b) {
     size_t same = 0;
     while (a[same] && a[same] == b[same])
@@ -120,14 +139,9 @@ int sc_name_compare(const char *a, const char *b) {
         same--;
     for (const char *x = a + same, *y = b + same; *x || *y;) {
         if (isdigit((unsigned char)*x) && isdigit((unsigned char)*y)) {
-            x += strspn(x, "0");
-            y += strspn(y, "0");
-            size_t x_digits = strspn(x, "0123456789"), y_digits = strspn(y, "0123456789");
-            int order = x_digits == y_digits ? memcmp(x, y, x_digits) : x_digits < y_digits ? -1 : 1;
+            int order = compare_numbers(&x, &y);
             if (order)
                 return order;
-            x += x_digits;
-            y += y_digits;
         } else if (*x++ != *y++) {
             return (unsigned char)x[-1] - (unsigned char)y[-1];
         }

@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,7 +16,7 @@ typedef struct {
 } listing;
 
 static void add(sc_paths *paths, const char *path) {
-    *SC_APPEND(paths->items, paths->count) = sc_format("%s", path);
+    *SC_APPEND(paths->items, paths->count) = sc_copy(path, strlen(path) + 1);
 }
 
 void sc_paths_free(sc_paths *paths) {
@@ -48,9 +49,11 @@ static bool list_folder(const char *folder, listing *all, sc_error *err) {
     DIR *stream = opendir(folder);
     if (!stream)
         return sc_refuse(err, "%s: %s", folder, strerror(errno));
+    SC_SCOPED char *path = SC_NEW(char, strlen(folder) + 1 + PATH_MAX);
+    char *leaf = stpcpy(stpcpy(path, folder), *sc_leaf(folder) ? "/" : "");
     for (const struct dirent *entry; (entry = readdir(stream));) {
-        SC_SCOPED char *path = sc_format("%s%s%s", folder, *sc_leaf(folder) ? "/" : "", entry->d_name);
-        if (entry->d_name[0] != '.')
+        stpcpy(leaf, entry->d_name);
+        if (*leaf != '.')
             add(entry->d_type != DT_REG && is_folder(path) ? &all->folders : &all->files, path);
     }
     closedir(stream);
@@ -73,11 +76,21 @@ static bool may_hold_data(const char *path) {
 
 static bool differ_in_numbers_only(const char *a, const char *b) {
     for (;; a++, b++) {
-        a += strspn(a, "0123456789");
-        b += strspn(b, "0123456789");
+        while (isdigit((unsigned char)*a))
+            a++;
+        while (isdigit((unsigned char)*b))
+            b++;
         if (tolower((unsigned char)*a) != tolower((unsigned char)*b) || !*a)
             return !*a && !*b;
     }
+}
+
+/* Whether only the values of digits differ, which never changes what a name means. */
+static bool renumbered(const char *a, const char *b) {
+    for (; *a == *b || (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)); a++, b++)
+        if (!*a)
+            return true;
+    return false;
 }
 
 /* The higher, the surer that a folder's file holds traces; 0 if it does not. */
@@ -92,9 +105,10 @@ static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths
     SC_CLEANUP(free_listing) listing all = {0};
     if (!list_folder(folder, &all, err))
         return false;
-    int best = 1;
+    int best = 1, merit = 0;
     for (size_t i = 0; i < all.files.count; i++) {
-        int merit = traces_merit(all.files.items[i]);
+        if (!i || !renumbered(all.files.items[i - 1], all.files.items[i]))
+            merit = traces_merit(all.files.items[i]);
         if (merit > best)
             sc_paths_free(paths);
         best = SC_MAX(best, merit);
@@ -104,7 +118,7 @@ static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths
     if (!paths->count && all.folders.count == 1 && may_descend)
         return find_in_folder(all.folders.items[0], false, paths, err);
     for (size_t i = 1; i < paths->count; i++)
-        if (!differ_in_numbers_only(paths->items[0], paths->items[i]))
+        if (!differ_in_numbers_only(sc_leaf(paths->items[0]), sc_leaf(paths->items[i])))
             return sc_refuse(
                 err, "%s holds different sets, such as %s and %s; name one file, or several by a glob",
                 folder, sc_leaf(paths->items[0]), sc_leaf(paths->items[i]));

@@ -150,21 +150,35 @@ static bool library_number(const sc_text *text, sc_chars *chars, double *value) 
     return end != copy;
 }
 
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (uint8_t)(value))
+
+/* Eight characters, the first in the lowest byte, with the digits turned into 0 to 9. */
+static inline uint64_t load_digits(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word) ^ EACH_BYTE('0');
+}
+
+/* The lowest bit that is set lies in the first byte that is no digit. */
+static inline uint64_t non_digits(uint64_t word) {
+    return (word | (word + EACH_BYTE(0x76))) & EACH_BYTE(0x80);
+}
+
+static inline uint32_t join_digits(uint64_t word) {
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
+
 /* Eight characters at a time, with no branch on how many are digits: that is what a processor cannot guess.
  */
 static inline const char *take_digits(const char *at, const char *end, uint64_t *value) {
     static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t sum = *value, word;
+    uint64_t sum = *value;
     while (end - at >= 8) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word) ^ '0' * ones;
-        uint64_t others = (word | (word + 0x76 * ones)) & 0x80 * ones;
+        uint64_t word = load_digits(at), others = non_digits(word);
         unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8, half_shift = 32 - 4 * count;
-        word = word << half_shift << half_shift;
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-        *value = sum = sum * powers[count] + (uint32_t)(word * 10000 + (word >> 32));
+        *value = sum = sum * powers[count] + join_digits(word << half_shift << half_shift);
         at += count;
         if (others)
             return at;
@@ -222,6 +236,27 @@ bool sc_text_number(const sc_text *text, sc_chars *chars, double *value) {
     *value *= 1 - 2 * negative;
     chars->at = at;
     return true;
+}
+
+/* Each cell's end is found without reading its digits, so the processor works on several cells at once. */
+size_t sc_text_integers(const sc_text *text, sc_chars *line, size_t most, double *values) {
+    const uint64_t delimiters = EACH_BYTE(text->delimiter ^ '0');
+    const char *at = line->at, *end = line->end;
+    size_t taken = 0;
+    for (; taken < most && end - at >= 8; taken++) {
+        uint64_t word = load_digits(at), apart = word ^ delimiters;
+        uint64_t ends = (apart - EACH_BYTE(1)) & ~apart & EACH_BYTE(0x80);
+        unsigned negative = *at == '-', length = ends ? (unsigned)__builtin_ctzll(ends) / 8 : 0;
+        if (length <= negative)
+            break;
+        word = word >> 8 * negative << (64 - 8 * (length - negative));
+        if (non_digits(word))
+            break;
+        values[taken] = (double)join_digits(word) * (1 - 2 * (int)negative);
+        at += length + 1;
+    }
+    line->at = at;
+    return taken;
 }
 
 bool sc_text_is_number(sc_chars cell, double *value) {

@@ -31,6 +31,10 @@ size_t sc_text_line_number(const sc_text *text, const char *at);
 /* Takes the next cell from a line that is not empty, less its padding and quotes. */
 sc_chars sc_text_next_cell(const sc_text *text, sc_chars *line);
 
+/* Takes up to `most` cells, for as long as they are short whole numbers with nothing around them, and returns
+ * how many. It may stop sooner, and always leaves the last cell of a line. */
+size_t sc_text_integers(const sc_text *text, sc_chars *line, size_t most, double *values);
+
 /* Whether a whole cell is one number. Being quoted, it may have a decimal comma whatever the delimiter. */
 bool sc_text_is_number(sc_chars cell, double *value);
 

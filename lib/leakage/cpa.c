@@ -15,7 +15,7 @@ struct sc_cpa {
     size_t slices; /* of 256 classes, for each key byte */
     float spectra[MOST_SLICES][256];
     double *weight_spectra; /* of the weight and of its square: 2 x 256 x extras */
-    double *counts;         /* bytes x texts x extras */
+    double *counts;         /* bytes x texts x extras, if there is an extra byte */
     size_t workers;
     float *inverse_spreads; /* stops x SC_CPA_SCORES */
     float *best;            /* stops x workers x SC_CPA_SCORES */
@@ -106,21 +106,12 @@ typedef struct {
     sc_cpa *cpa;
     const sc_tiled_batch *batch;
     const uint8_t *texts, *extras;
-    uint16_t *classes;
 } beginning;
 
 static void count_rows(const beginning *begin, size_t byte, sc_range rows, double *counts) {
-    const uint32_t *picked = begin->batch->rows;
-    size_t count = begin->batch->count;
-    for (size_t i = rows.first; !begin->extras && i < rows.end; i++)
-        counts[begin->classes[byte * count + i] = begin->texts[picked[i] * SC_CPA_BYTES + byte]]++;
-    for (size_t i = rows.first; begin->extras && i < rows.end; i++) {
-        unsigned text = begin->texts[picked[i] * SC_CPA_BYTES + byte];
-        unsigned extra = begin->extras[picked[i] * SC_CPA_BYTES + byte];
-        counts[text * 256 + extra]++;
-        for (size_t pair = 0; pair < PAIRS; pair++)
-            begin->classes[(byte * PAIRS + pair) * count + i] =
-                (extra >> 2 * pair) % PAIR_VALUES * 256 + text;
+    for (size_t i = rows.first; i < rows.end; i++) {
+        size_t at = begin->batch->rows[i] * SC_CPA_BYTES + byte;
+        counts[begin->texts[at] * 256 + begin->extras[at]]++;
     }
 }
 
@@ -138,14 +129,26 @@ static void begin_byte(void *context, size_t byte, size_t worker) {
     count_rows(begin, byte, (sc_range){first, batch->count}, counts);
 }
 
-void sc_cpa_begin(sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts, const uint8_t *extras,
-                  uint16_t *classes) {
+void sc_cpa_begin(sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts, const uint8_t *extras) {
     free(cpa->inverse_spreads);
     free(cpa->best);
     cpa->inverse_spreads = SC_NEW(float, batch->stop_count *SC_CPA_SCORES);
     cpa->best = SC_NEW(float, batch->stop_count * cpa->workers * SC_CPA_SCORES);
-    beginning begin = {cpa, batch, texts, cpa->extras > 1 ? extras : NULL, classes};
-    sc_parallel_for(SC_CPA_BYTES, begin_byte, &begin);
+    if (cpa->extras > 1)
+        sc_parallel_for(SC_CPA_BYTES, begin_byte, &(beginning){cpa, batch, texts, extras});
+}
+
+void sc_cpa_classify(const sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts,
+                     const uint8_t *extras, size_t plane, uint16_t *classes) {
+    size_t byte = cpa->extras > 1 ? plane / PAIRS : plane, shift = 2 * (plane % PAIRS);
+    sc_tiled_column(batch, texts + byte, SC_CPA_BYTES, classes);
+    for (size_t i = 0; cpa->extras > 1 && i < batch->count; i++)
+        classes[i] += (extras[batch->rows[i] * SC_CPA_BYTES + byte] >> shift) % PAIR_VALUES * 256;
+}
+
+void sc_cpa_counted(sc_cpa *cpa, size_t stop, size_t plane, const double *counts) {
+    if (cpa->extras == 1)
+        invert_spreads(cpa, counts, cpa->inverse_spreads + stop * SC_CPA_SCORES + plane * 256);
 }
 
 /* New records soon become rare, so only the guesses near one are looked at. */

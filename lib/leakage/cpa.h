@@ -20,10 +20,13 @@ void sc_cpa_free(sc_cpa *cpa);
 void sc_cpa_restart(sc_cpa *cpa);
 void sc_cpa_state(sc_cpa *cpa, sc_state_visitor *visit, void *context);
 
-/* Before a batch is added: takes in its rows' texts and extras (SC_CPA_BYTES a row), and writes its classes.
- */
-void sc_cpa_begin(sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts, const uint8_t *extras,
-                  uint16_t *classes);
+/* Before a batch is added: takes in its rows' texts and extras (SC_CPA_BYTES a row). */
+void sc_cpa_begin(sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts, const uint8_t *extras);
+
+/* For the batch's `classify` and `counted`. */
+void sc_cpa_classify(const sc_cpa *cpa, const sc_tiled_batch *batch, const uint8_t *texts,
+                     const uint8_t *extras, size_t plane, uint16_t *classes);
+void sc_cpa_counted(sc_cpa *cpa, size_t stop, size_t plane, const double *counts);
 
 /* For each visit. Unless `curves` is NULL, writes the largest |r| of any guess to
  * curves[byte * stride + sample]. An r that is undefined counts as 0. */

@@ -2,7 +2,7 @@
 #include "leakage/kernels.h"
 #include "leakage/lanes.h"
 
-enum { ROWS_AHEAD = 8, STRIP = 8 };
+enum { ROWS_AHEAD = 32, CELLS_AHEAD = 16, ORDER_AHEAD = 256, STRIP = 8 };
 
 static const char *row_of(const sc_panel *panel, size_t i) {
     return (const char *)panel->samples.data +
@@ -73,6 +73,8 @@ SC_INLINE void add_floats(bool squared, sc_unit unit, const uint16_t *order, con
                           sc_range cells) {
     for (size_t cell = cells.first; cell < cells.end; cell++) {
         sc_vf32 sum[VECTORS] = {0}, squares[VECTORS] = {0};
+        __builtin_prefetch(&unit.tables[0][cell + CELLS_AHEAD], 1);
+        __builtin_prefetch(order + ORDER_AHEAD);
         for (const uint16_t *end = order + *sizes++; order < end; order++)
             EACH_VECTOR (lane) {
                 sc_vf32 x = VECTOR(unit.lines[*order], lane);
@@ -99,6 +101,9 @@ SC_INLINE void add_pairs(size_t tiles, sc_unit unit, const uint16_t *order, cons
     for (size_t cell = cells.first; cell < cells.end; cell++) {
         sc_vu32 sums[2][VECTORS] = {0};
         uint32_t size = *sizes++;
+        __builtin_prefetch(order + ORDER_AHEAD);
+        UNROLLED for (size_t half = 0; half < tiles; half++)
+            __builtin_prefetch(&unit.tables[half][cell + CELLS_AHEAD], 1);
         for (const uint16_t *end = order + size; order < end; order++)
             EACH_VECTOR (lane) {
                 sc_vu32 both = (sc_vu32)VECTOR(unit.lines[*order], lane);

@@ -1,7 +1,6 @@
 #include "leakage/survey.h"
 
 #include "attack/ladder.h"
-#include "base/parallel.h"
 #include "leakage/snr.h"
 #include "leakage/ttest.h"
 #include "stats/tails.h"
@@ -38,7 +37,6 @@ struct sc_survey {
     sc_cpa_rung *rungs;
     uint8_t class_of[256]; /* each value */
     float weight_of[256];  /* each class */
-    uint16_t *classes;     /* scratch */
 };
 
 static bool sorts_by_class(const sc_survey_plan *plan) {
@@ -129,7 +127,6 @@ sc_survey *sc_survey_new(const sc_survey_plan *plan, sc_error *err) {
         survey->curves[test] = SC_NEW(float, curve_rows(plan, test) * plan->samples);
     survey->means = SC_NEW(double, plan->tests[SC_TEST_CORRELATION] * plan->samples);
     survey->classes_seen = SC_NEW(size_t, plan->sboxes);
-    survey->classes = SC_NEW_ALIGNED(uint16_t, SC_MAX(by_value.planes, by_text.planes) * survey->block);
     for (int value = 0; value < 256; value++) {
         survey->class_of[value] = (uint8_t)(plan->by_weight ? __builtin_popcount(value) : value);
         survey->weight_of[survey->class_of[value]] = (float)__builtin_popcount(value);
@@ -150,7 +147,6 @@ void sc_survey_free(sc_survey *survey) {
     free(survey->means);
     free(survey->classes_seen);
     free(survey->rungs);
-    free(survey->classes);
     free(survey);
 }
 
@@ -263,20 +259,29 @@ static void pick_rows(chunk *part) {
     part->batch.stop_count = stops;
 }
 
-static void classify(void *context, size_t sbox, size_t worker) {
-    (void)worker;
+static void classify_values(void *context, size_t sbox, uint16_t *classes) {
     const chunk *part = context;
     const sc_survey *survey = part->survey;
-    const uint8_t *values = (survey->plan.by_text ? part->given->texts : part->given->values) + sbox;
-    uint16_t *classes = survey->classes + sbox * part->batch.count;
-    for (size_t i = 0; i < part->batch.count; i++)
-        classes[i] = survey->class_of[values[part->rows[i] * survey->plan.sboxes]];
+    const uint8_t *values = survey->plan.by_text ? part->given->texts : part->given->values;
+    sc_tiled_column(&part->batch, values + sbox, survey->plan.sboxes, classes);
+    for (size_t i = 0; survey->plan.by_weight && i < part->batch.count; i++)
+        classes[i] = survey->class_of[classes[i]];
+}
+
+static void classify_texts(void *context, size_t plane, uint16_t *classes) {
+    const chunk *part = context;
+    sc_cpa_classify(part->survey->cpa, &part->batch, part->given->texts, part->given->extras, plane, classes);
+}
+
+static void count_texts(void *context, size_t stop, size_t plane, const double *counts) {
+    sc_cpa_counted(((const chunk *)context)->survey->cpa, stop, plane, counts);
 }
 
 static void add_by_value(chunk *part) {
     const sc_survey *survey = part->survey;
     sc_tiled_batch batch = part->batch;
-    sc_parallel_for(survey->plan.sboxes, classify, part);
+    batch.classify = classify_values;
+    batch.counted = NULL;
     batch.stops = &batch.count;
     batch.stop_count = part->draws;
     batch.visit = visit_values;
@@ -285,7 +290,7 @@ static void add_by_value(chunk *part) {
 
 static void add_by_text(chunk *part) {
     sc_survey *survey = part->survey;
-    sc_cpa_begin(survey->cpa, &part->batch, part->given->texts, part->given->extras, survey->classes);
+    sc_cpa_begin(survey->cpa, &part->batch, part->given->texts, part->given->extras);
     sc_tiled_sums_add(survey->by_text, &part->batch);
     for (size_t stop = 0; stop < part->rungs; stop++) {
         size_t traces = survey->at.used + part->stops[stop];
@@ -304,7 +309,8 @@ static void add_to_classes(sc_survey *survey, const sc_survey_rows *rows) {
     chunk part = {.survey = survey, .given = rows, .rows = picked, .draws = rows->last || rows->preview};
     part.batch = (sc_tiled_batch){.samples = rows->samples,
                                   .rows = picked,
-                                  .classes = survey->classes,
+                                  .classify = classify_texts,
+                                  .counted = count_texts,
                                   .stops = part.stops,
                                   .visit = visit_texts,
                                   .context = &part};

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 enum {
-    SLAB_ROWS = 4096,   /* packed at once */
+    SLAB_ROWS = 8192,   /* packed at once */
     SPILL_COUNT = 4096, /* traces that a class gathers in floats */
     PANEL_TILES = 8,    /* fetched from each row at once */
     /* Lines between packed tiles, so that they do not fight for the same cache sets. */
@@ -120,6 +120,12 @@ void sc_tile_centred(const sc_tile *tile, size_t first, sc_line *centred) {
     SC_KERNELS(sc_gather)->centred(tile, first, centred);
 }
 
+void sc_tiled_column(const sc_tiled_batch *batch, const uint8_t *bytes, size_t width, uint16_t *classes) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < batch->count; i++)
+        classes[i] = bytes[batch->rows[i] * width];
+}
+
 /* Rows between two cuts, which are at each stop and each slab's end. */
 typedef struct {
     sc_range rows;
@@ -153,28 +159,44 @@ static void cut_segments(addition *add) {
     }
 }
 
+/* A counting sort. `next` is room for a number for each class. */
+static void sort_segment(segment part, const uint16_t *classes, size_t class_count, uint16_t *restrict sizes,
+                         uint32_t *restrict next, uint16_t *restrict order) {
+    memset(next, 0, class_count * sizeof *next);
+#pragma GCC unroll 8
+    for (size_t row = part.rows.first; row < part.rows.end; row++)
+        next[classes[row]]++;
+    for (size_t c = 0, at = part.rows.first; c < class_count; at += sizes[c++]) {
+        sizes[c] = (uint16_t)next[c];
+        next[c] = (uint32_t)at;
+    }
+    /* Scattered stores would wait for each line in turn. */
+    memset(order + part.rows.first, 0, sc_range_length(part.rows) * sizeof *order);
+#pragma GCC unroll 8
+    for (size_t row = part.rows.first; row < part.rows.end; row++)
+        order[next[classes[row]]++] = (uint16_t)(row - part.slab);
+}
+
 static void sort_plane(void *context, size_t plane, size_t worker) {
     (void)worker;
     const addition *add = context;
-    const sc_tiled_sums *sums = add->sums;
-    size_t count = sums->shape.classes, cell = plane * count;
-    const uint16_t *classes = add->batch->classes + plane * add->batch->count;
-    uint16_t *order = add->order + plane * add->batch->count;
-    SC_SCOPED uint32_t *next = SC_NEW(uint32_t, count);
+    const sc_tiled_batch *batch = add->batch;
+    size_t count = add->sums->shape.classes, cells = add->sums->cells, cell = plane * count;
+    double *counts = add->sums->counts + cell;
+    SC_SCOPED uint16_t *classes = SC_NEW_ALIGNED(uint16_t, batch->count);
+    SC_SCOPED uint32_t *next = SC_NEW_ALIGNED(uint32_t, count);
+    batch->classify(batch->context, plane, classes);
     for (size_t i = 0; i < add->segment_count; i++) {
         segment part = add->segments[i];
-        uint16_t *sizes = add->sizes + i * sums->cells + cell;
-        for (size_t row = part.rows.first; row < part.rows.end; row++)
-            sizes[classes[row]]++;
-        for (size_t c = 0, at = part.rows.first; c < count; at += sizes[c++]) {
-            next[c] = (uint32_t)at;
-            sums->counts[cell + c] += sizes[c];
-        }
-        for (size_t row = part.rows.first; row < part.rows.end; row++)
-            order[next[classes[row]]++] = (uint16_t)(row - part.slab);
-        if (part.stop != SIZE_MAX)
-            memcpy(add->stop_counts + part.stop * sums->cells + cell, sums->counts + cell,
-                   count * sizeof(double));
+        uint16_t *sizes = add->sizes + i * cells + cell;
+        sort_segment(part, classes, count, sizes, next, add->order + plane * batch->count);
+        for (size_t c = 0; c < count; c++)
+            counts[c] += sizes[c];
+        if (part.stop == SIZE_MAX)
+            continue;
+        memcpy(add->stop_counts + part.stop * cells + cell, counts, count * sizeof *counts);
+        if (batch->counted)
+            batch->counted(batch->context, part.stop, plane, counts);
     }
 }
 

@@ -52,7 +52,10 @@ typedef struct {
     sc_samples samples;
     const uint32_t *rows; /* those to add: at most SC_TILED_MAX_ROWS */
     size_t count;
-    const uint16_t *classes; /* planes x count */
+    /* Writes the class of each of those rows. Like `counted`, it is called for several planes at once. */
+    void (*classify)(void *context, size_t plane, uint16_t *classes);
+    /* Unless NULL, is shown the size of each class at each stop, before any tile is visited. */
+    void (*counted)(void *context, size_t stop, size_t plane, const double *counts);
 
     /* Each tile is visited, while it is in the cache, after this many of the rows. Ascending. */
     const size_t *stops;
@@ -60,6 +63,9 @@ typedef struct {
     void (*visit)(void *context, size_t stop, const sc_tile *tile);
     void *context;
 } sc_tiled_batch;
+
+/* Helps `classify`: takes the first of each `width` bytes, for the batch's rows. */
+void sc_tiled_column(const sc_tiled_batch *batch, const uint8_t *bytes, size_t width, uint16_t *classes);
 
 /* Uses all threads. Tiles that hold no trace yet are not visited. */
 void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch);

@@ -24,6 +24,21 @@ static void numbers_read_as_the_c_library_reads_them(void **state) {
     }
 }
 
+static void runs_of_integers_stop_at_anything_else(void **state) {
+    (void)state;
+    static const char *const others[] = {"", "-", "1.5", "1e3", "+1", " 1", "1-", "--1", "12345678", "\xb1"};
+    const double wanted[] = {0, -7, 1234567, -123456, 42};
+    for (size_t i = 0; i < SC_COUNT(others); i++) {
+        char text[80];
+        double values[8];
+        sc_chars line = {text, text + sprintf(text, "0;-7;1234567;-123456;0042;%s;1;2;3;4;5", others[i])};
+        assert_int_equal(sc_text_integers(&(sc_text){.delimiter = ';'}, &line, 2, values), 2);
+        assert_int_equal(sc_text_integers(&(sc_text){.delimiter = ';'}, &line, 6, values + 2), 3);
+        assert_memory_equal(values, wanted, sizeof wanted);
+        assert_ptr_equal(line.at, strstr(text, "42;") + 3);
+    }
+}
+
 static void names_tell_their_subject_and_their_set(void **state) {
     (void)state;
     static const struct {
@@ -150,6 +165,7 @@ static void scratch_beyond_the_budget_goes_to_disk(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_read_as_the_c_library_reads_them),
+        cmocka_unit_test(runs_of_integers_stop_at_anything_else),
         cmocka_unit_test(names_tell_their_subject_and_their_set),
         cmocka_unit_test(names_are_ordered_by_their_numbers),
         cmocka_unit_test(a_table_is_the_same_however_it_was_saved),
