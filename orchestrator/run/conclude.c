@@ -5,11 +5,27 @@
 #include "orchestrator/page/page.h"
 #include "orchestrator/run/collect.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+/* They would trip the tools that copy or archive the folder. */
+static void remove_sockets(const char *state) {
+    DIR *listing = opendir(state);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (fnmatch("*.socket", entry->d_name, 0) == 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
 json_t *sc_conclude(const sc_run_folder *folder, const sc_run_settings *settings, bool complete,
                     sc_error *err) {
     sc_error later;
     SC_SCOPED char *status = sc_format("%s/status.json", folder->state);
     sc_path_remove(status, &later);
+    remove_sockets(folder->state);
     json_t *result = sc_json_load(folder->path, "result.json", &later);
     json_object_set_new(result, "status",
                         json_string(complete    ? "complete"
