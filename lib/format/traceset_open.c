@@ -225,6 +225,10 @@ static bool open_outside_fields(opening *state, const sc_segment *inside, sc_err
         if (ok && outside->paths.count && !sc_outside_open(set, field, outside, err))
             ok = sc_wrap(err, given ? "%s" : "%s, found by their file's name ('ignore' leaves them out)",
                          sc_field_names[field]);
+        /* A model's "outputs" are likelihoods, not ciphertexts. */
+        if (ok && !given && outside->paths.count && outside->arrays[0].axes > 2 &&
+            outside->arrays[0].element.kind == 'f')
+            sc_paths_free(&outside->paths);
     }
     return ok;
 }

@@ -451,3 +451,9 @@ os._exit(0)"""
 def test_a_key_given_as_keys_is_refused_and_not_shown(tmp_path):
     said = refusal(tmp_path, {**simulated(), "victim": {"type": "ingest", "path": "a.npy", "keys": KEY}})
     assert "write 'key'" in said and KEY not in said
+
+
+def test_a_model_s_outputs_beside_the_traces_are_not_their_ciphertexts(tmp_path):
+    np.save(tmp_path / "traces.npy", TRACES)
+    np.save(tmp_path / "outputs.npy", LIKELIHOODS)
+    assert "ciphertexts" not in inspect(tmp_path / "traces.npy")["fields"]
