@@ -128,7 +128,7 @@ static bool describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
 
 const sc_stage_def sc_stage_aligner_def = {
     .name = "aligner",
-    .summary = "Shift each trace to where it correlates best with a reference, in any number of steps.",
+    .summary = "Shifts each trace to where it correlates best with a reference, in any number of steps.",
     .options = aligner_table,
     .options_size = sizeof(sc_aligner_options),
     .data_size = sizeof(sc_aligner_data),

@@ -76,7 +76,7 @@ static bool run(sc_stage *stage, sc_error *err) {
 
 const sc_stage_def sc_stage_attacker_def = {
     .name = "attacker",
-    .summary = "Score every key guess, from a pooler's windows and a profiler's models or from likelihoods.",
+    .summary = "Scores every key guess, from a pooler's windows and a profiler's models or from likelihoods.",
     .options = attacker_table,
     .options_size = sizeof(sc_attacker_options),
     .data_size = sizeof(sc_attacker),

@@ -208,7 +208,7 @@ static bool export_run(sc_stage *stage, sc_error *err) {
 
 const sc_stage_def sc_stage_export_def = {
     .name = "export",
-    .summary = "Write traces, as they are at this point, to a .npy, TRS or ETS file.",
+    .summary = "Writes traces, as they are at this point, to a .npy, TRS or ETS file.",
     .options = export_table,
     .options_size = sizeof(export_options),
     .accepts = SC_TRACES | SC_WINDOWS,

@@ -121,7 +121,7 @@ static sc_bytes ingest_key(sc_stage *stage) {
 
 const sc_stage_def sc_stage_ingest_def = {
     .name = "ingest",
-    .summary = "Read traces, with their plaintexts and keys, from files of any common format, or live.",
+    .summary = "Reads traces, with their plaintexts and keys, from files of any common format, or live.",
     .options = sc_ingest_option_table,
     .options_size = sizeof(sc_ingest_options),
     .data_size = sizeof(sc_ingest),

@@ -155,7 +155,7 @@ static const sc_method methods[] = {{"sums", &sc__sums_request__descriptor, serv
 
 const sc_stage_def sc_stage_profiler_def = {
     .name = "profiler",
-    .summary = "Fit a leakage model to the windows of the profiling traces.",
+    .summary = "Fits a leakage model to the windows of the profiling traces.",
     .options = profiler_table,
     .options_size = sizeof(profiler_options),
     .data_size = sizeof(sc_profiling),

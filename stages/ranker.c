@@ -318,7 +318,7 @@ static bool ranker_run(sc_stage *stage, sc_error *err) {
 
 const sc_stage_def sc_stage_ranker_def = {
     .name = "ranker",
-    .summary = "Rank each attack source's key among all keys, or search for it if it is unknown.",
+    .summary = "Ranks each attack source's key among all keys, or searches for it if it is unknown.",
     .options = ranker_table,
     .options_size = sizeof(ranker_options),
     .accepts = SC_SCORES,

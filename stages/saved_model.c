@@ -62,7 +62,7 @@ static bool run(sc_stage *stage, sc_error *err) {
 
 const sc_stage_def sc_stage_saved_model_def = {
     .name = "saved-model",
-    .summary = "Use a model that a profiler saved in an earlier run.",
+    .summary = "Uses a model that a profiler saved in an earlier run.",
     .options = saved_model_table,
     .options_size = sizeof(saved_model_options),
     .produces = SC_MODELS,

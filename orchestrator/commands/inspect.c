@@ -174,7 +174,7 @@ const sc_command sc_command_inspect = {
     .arguments = "FILE",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Show what a trace file, project, folder or glob holds",
+    .summary = "Shows what a trace file, project, folder or glob holds.",
     .details =
         "Shows the format, shape and type, where the plaintexts and keys were found, whether they fit AES, "
         "and whether samples are clipped. Of a large set, the samples of some traces spread over it are "

@@ -201,7 +201,7 @@ const sc_command sc_command_rank = {
     .arguments = "SCORES",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Rank a key in a table of scores, or search for it.",
+    .summary = "Ranks a key in a table of scores, or searches for it.",
     .details = "SCORES is a .npy or CSV table with a row for each subkey (up to 4096) and a column for each "
                "of its values (2 to 65536). Higher is likelier, and -inf is an impossible guess.",
     .flags = rank_table,

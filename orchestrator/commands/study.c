@@ -127,7 +127,7 @@ const sc_command sc_command_study = {
     .arguments = "pooling PIPELINE",
     .min_arguments = 2,
     .max_arguments = 2,
-    .summary = "Measure how many profiling traces S-box pooling saves on this device.",
+    .summary = "Measures how many profiling traces S-box pooling saves on this device.",
     .details = "For each profiler: attack with one model for each S-box, search for the fewest profiling "
                "traces that do as "
                "well, then compare pooled and unpooled models on fractions of those. The same command again "
