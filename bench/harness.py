@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,16 @@ class Bench:
         path = self.folder / "pipeline.yaml"
         path.write_text(yaml.safe_dump(json.loads(json.dumps({**settings, "stages": stages}, default=str))))
         return time_command([BINARY, "run", path, "--out", self.folder / "run", "--fresh", "--json"], repeats)
+
+
+@contextmanager
+def environment(name: str, value: str) -> Iterator[None]:
+    """Sets a variable for the commands that are timed meanwhile."""
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        del os.environ[name]
 
 
 def tool(name: str) -> Path:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scared.aes import SBOX
 
-from bench.harness import Bench, Row, script, time_command
+from bench.harness import BINARY, Bench, Command, Row, environment, script, time_command
 
 SHAPES = [(5_000, "int16"), (170_000, "int16"), (85_000, "float32"), (100_000, "int8"), (1_000_000, "int8")]
 SAMPLES, START, STRIDE, LENGTH, POINTS, ATTACK_TRACES = 3000, 110, 96, 50, 10, 30
@@ -65,10 +65,37 @@ def compare(bench: Bench, traces: int, dtype: str) -> Iterator[Row]:
     assert -3 - 50_000 / traces < gap < 3, (ours.json()["lowest"], peer.json())
     size = np.dtype(dtype).itemsize
     shape = f"{traces:,} x {SAMPLES:,} {dtype} ({traces * SAMPLES * size / 1e9:.2g} GB)"
-    for name, timing in ("files to rank", ours), ("files to rank, with curves", with_curves):
+    timings = {"Files to rank": ours, "Files to rank, with curves": with_curves}
+    if dtype == "int16" and traces > 100_000:
+        with environment("SIDESTREAM_ISA", "avx2"), environment("OPENBLAS_CORETYPE", "Haswell"):
+            timings["Files to rank, on AVX2 alone"] = bench.run(stages)
+    for name, timing in timings.items():
         yield Row(name, shape, "run", timing, "SCALib", peer, bytes_read=traces * 16 * LENGTH * size)
 
 
+def unaided(bench: Bench, traces: int, attack_traces: int) -> Row:
+    """Neither side is told where the leakage is."""
+    key = bench.random.integers(0, 256, 16, np.uint8)
+    (bench.folder / "job.json").write_text(json.dumps({"sbox": SBOX.tolist(), "key": key.tolist()}))
+    clone = capture(bench, "clone", bench.random.integers(0, 256, (traces, 16), np.uint8), "int16")
+    victim = capture(bench, "victim", np.tile(key, (attack_traces, 1)), "int16")
+    command: Command = [
+        BINARY,
+        "evaluate",
+        clone["path"],
+        victim["path"],
+        "--out",
+        bench.folder / "run",
+        "--json",
+    ]
+    ours, peer = time_command(command), time_command(script("scalib_unaided", bench.folder, POINTS), 2)
+    assert ours.json()["lowest"]["log2_rank"] == peer.json()["log2_rank"] == 0
+    shape = f"{traces:,} + {attack_traces:,} x {SAMPLES:,} int16"
+    return Row("Find the leakage, templates and CPA", shape, "evaluate", ours, "SCALib", peer)
+
+
 def rows(bench: Bench) -> Iterator[Row]:
+    for traces in (10_000, 100_000):
+        yield unaided(bench, bench.about(traces), bench.about(1000))
     for traces, dtype in SHAPES:
         yield from compare(bench, traces + bench.about(50), dtype)

@@ -1,19 +1,22 @@
 """The runtime itself: start-up, replicas, checkpoints, and how time grows with the size of a job."""
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from bench.harness import BINARY, ROOT, Bench, Row, Timing, time_command
+from bench.harness import BINARY, ROOT, Bench, Command, Row, Timing, environment, time_command
 
 Stages = dict[str, dict[str, Any]]
 
 
 def evaluation(traces: int, length: int = 50, **device: Any) -> Stages:
     windows = {"start": 16, "stride": length, "length": length}
-    source = {"type": "simulator", "windows": windows, "samples": 32 + length * device.get("key_bytes", 16), **device}
+    source = {
+        "type": "simulator",
+        "windows": windows,
+        "samples": 32 + length * device.get("key_bytes", 16),
+        **device,
+    }
     return {
         "clone": {**source, "role": "profiling", "traces": traces},
         "victim": {**source, "role": "attack", "traces": 50},
@@ -24,15 +27,6 @@ def evaluation(traces: int, length: int = 50, **device: Any) -> Stages:
     }
 
 
-@contextmanager
-def environment(name: str, value: str) -> Iterator[None]:
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        del os.environ[name]
-
-
 def same_rank(a: Timing, b: Timing) -> None:
     assert a.json()["lowest"] == b.json()["lowest"]
 
@@ -41,10 +35,19 @@ def start_up(bench: Bench) -> Iterator[Row]:
     if not (ROOT.parent / "shared/data").is_dir():
         print("The real captures are not in ../shared/data, so their example is not timed.", file=sys.stderr)
         return
-    command = [BINARY, "run", ROOT / "examples/cw-two-keys.yaml", "--out", bench.folder / "real", "--fresh"]
+    command: Command = [
+        BINARY,
+        "run",
+        ROOT / "examples/cw-two-keys.yaml",
+        "--out",
+        bench.folder / "real",
+        "--fresh",
+    ]
     ours = time_command(command, 10)
     numpy = time_command([sys.executable, "-c", "import numpy"], 10)
-    yield Row("A real evaluation, whole", "100 + 100 × 5,000", "run", ours, "`import numpy` alone", numpy, goal=1)
+    yield Row(
+        "A real evaluation, whole", "100 + 100 × 5,000", "run", ours, "`import numpy` alone", numpy, goal=1
+    )
 
 
 def replicas(bench: Bench) -> Iterator[Row]:
@@ -58,7 +61,15 @@ def replicas(bench: Bench) -> Iterator[Row]:
         stages["pool"]["inputs"] = ["align"]
         timings.append(bench.run(stages))
     same_rank(*timings)
-    yield Row("Two aligner replicas", f"{traces:,} traces, 16 steps", "run", timings[1], "one replica", timings[0], 1.7)
+    yield Row(
+        "Two aligner replicas",
+        f"{traces:,} traces, 16 steps",
+        "run",
+        timings[1],
+        "one replica",
+        timings[0],
+        1.7,
+    )
 
 
 def checkpoints(bench: Bench) -> Iterator[Row]:
@@ -78,12 +89,24 @@ def growth(bench: Bench) -> Iterator[Row]:
     sizes: dict[str, tuple[Stages, Stages, str]] = {
         f"{traces * 10:,} traces": (evaluation(traces), evaluation(traces * 10), "aes128"),
         "windows of 1,010 samples": (evaluation(20_000, 101), evaluation(20_000, 1010), "aes128"),
-        "a key of 2,040 bytes": (evaluation(5000, 4, key_bytes=204), evaluation(5000, 4, key_bytes=2040), "key-load"),
+        "a key of 2,040 bytes": (
+            evaluation(5000, 4, key_bytes=204),
+            evaluation(5000, 4, key_bytes=2040),
+            "key-load",
+        ),
     }
     for shape, (small, large, cipher) in sizes.items():
         tenth = bench.run(small, cipher=cipher)
         ten_times = Timing(10 * tenth.seconds, tenth.peak_bytes)
-        yield Row("Ten times the size", shape, "run", bench.run(large, cipher=cipher), "ten small runs", ten_times, 0.9)
+        yield Row(
+            "Ten times the size",
+            shape,
+            "run",
+            bench.run(large, cipher=cipher),
+            "ten small runs",
+            ten_times,
+            0.9,
+        )
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -90,7 +90,7 @@ SC_INLINE sc_segment_sums plain_sums(const double *x, size_t n) {
 #define CENTRE(id, ctype, name)                                                                              \
     case id: {                                                                                               \
         const ctype *x = from;                                                                               \
-        double typical = ((double)x[0] + x[third] + x[2 * third] + x[n - 1]) / 4;                                \
+        double typical = ((double)x[0] + x[third] + x[2 * third] + x[n - 1]) / 4;                            \
         for (size_t i = 0; i < n; i++)                                                                       \
             narrow[i] = (float)(wide[i] = x[i] - typical);                                                   \
         break;                                                                                               \

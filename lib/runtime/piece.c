@@ -164,7 +164,8 @@ static void prefetch_row(const sc_piece *piece, const sc_request *request, size_
     enum { LINE = 64, MOST_BYTES = 8 * LINE };
     for (size_t i = 0; i < (every_span ? request->span_count : 1); i++) {
         const char *first = sc_samples_at(piece->samples, row, request->spans[i].first);
-        size_t bytes = every_span ? sc_range_length(request->spans[i]) * sc_dtype_size(piece->samples.type) : 0;
+        size_t bytes =
+            every_span ? sc_range_length(request->spans[i]) * sc_dtype_size(piece->samples.type) : 0;
         for (size_t at = 0; at < SC_MIN(bytes, MOST_BYTES) + LINE; at += LINE)
             __builtin_prefetch(first + at, 0, 2);
     }

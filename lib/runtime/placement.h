@@ -17,7 +17,7 @@ typedef struct {
     const sc_pipeline *pipeline;
     sc_place *places; /* in the order of the nodes, replicas together */
     size_t count;
-    bool one_machine; /* all see the same files, so a batch may refer to one */
+    bool one_machine;  /* all see the same files, so a batch may refer to one */
     int socket_folder; /* a descriptor, on one machine */
 } sc_placement;
 

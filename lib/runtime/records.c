@@ -107,7 +107,8 @@ static bool fetch_record(sc_stage *stage, const sc_record_query *query, double s
     sc_bytes body = sc_call_body(call);
     *record = (sc_record){0};
     if (reply && reply->present)
-        *record = (sc_record){sc_message_unpack(query->type, body.data, body.size, err), reply->index, reply->last};
+        *record =
+            (sc_record){sc_message_unpack(query->type, body.data, body.size, err), reply->index, reply->last};
     sc_call_free(call);
     return reply && (!reply->present || record->message);
 }

@@ -47,8 +47,8 @@ const sc_stream *sc_stage_input(sc_stage *stage, const sc_node *source, sc_error
     if (stream)
         return stream;
 
-    Sc__Stream *message =
-        sc_stage_ask(stage, sc_node_supplier(stage->node, source), "describe", source->name, &sc__stream__descriptor, err);
+    Sc__Stream *message = sc_stage_ask(stage, sc_node_supplier(stage->node, source), "describe", source->name,
+                                       &sc__stream__descriptor, err);
     stream = message ? stream_from(message, source, err) : NULL;
     pthread_mutex_lock(&stage->lock);
     lane->input = stream ? stream : lane->input;
@@ -127,7 +127,8 @@ static bool serve_extent(sc_stage *stage, const void *message, sc_reply *reply, 
         return false;
     sc_extent extent = {stream->traces, true};
     if (stream->live)
-        extent = stage->node->def->await(stage, request->traces, fmax(0, fmin(request->seconds, SC_LONGEST_WAIT)));
+        extent =
+            stage->node->def->await(stage, request->traces, fmax(0, fmin(request->seconds, SC_LONGEST_WAIT)));
     pthread_mutex_lock(&stage->lock);
     sc_lane *lane = sc_stage_lane(stage, stage->node);
     lane->total = SC_MAX(lane->total, extent.traces);

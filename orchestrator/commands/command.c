@@ -79,8 +79,10 @@ static bool read_flag(line *in, const char *word, sc_error *err) {
     sc_yaml *earlier = sc_yaml_child(in->flags, sc_option_name(flag));
     scalar->quoted = *value;
     if (flag->list)
-        sc_yaml_append(earlier ? earlier : sc_yaml_append(in->flags, sc_option_name(flag), sc_yaml_new(SC_YAML_LIST, scalar->at)),
-                       NULL, scalar);
+        sc_yaml_append(
+            earlier ? earlier
+                    : sc_yaml_append(in->flags, sc_option_name(flag), sc_yaml_new(SC_YAML_LIST, scalar->at)),
+            NULL, scalar);
     else if (earlier)
         sc_yaml_replace(earlier, scalar);
     else

@@ -43,7 +43,8 @@ static void print_node(bool dot, const sc_node *node) {
 
 static bool graph(const void *values, sc_words arguments, sc_error *err) {
     const graph_flags *flags = values;
-    const sc_pipeline *pipeline = sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
+    const sc_pipeline *pipeline =
+        sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
     if (!pipeline)
         return false;
     bool dot = flags->format == DOT;

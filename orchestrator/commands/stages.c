@@ -11,7 +11,8 @@ typedef struct {
 } stages_flags;
 
 static const sc_option flag_table[] = {
-    {SC_OPT_BOOL(stages_flags, markdown), .help = "Prints the reference of every type as one page of Markdown."},
+    {SC_OPT_BOOL(stages_flags, markdown),
+     .help = "Prints the reference of every type as one page of Markdown."},
     {0},
 };
 
@@ -27,13 +28,17 @@ static void print_option(const sc_option *option, const char *name, bool markdow
     if (markdown) {
         printf("| `%s` |", name);
         print_cell(takes);
-        printf(option->preset ? " `%s` |" : " %s |", option->preset ? option->preset : option->required ? "required" : "");
+        printf(option->preset ? " `%s` |" : " %s |", option->preset     ? option->preset
+                                                     : option->required ? "required"
+                                                                        : "");
         print_cell(option->help ? option->help : "");
         putchar('\n');
         return;
     }
     SC_SCOPED char *head = sc_format("%s: %s%s%s", name, takes,
-                                     option->preset ? "; default " : option->required ? "; required" : "",
+                                     option->preset     ? "; default "
+                                     : option->required ? "; required"
+                                                        : "",
                                      option->preset ? option->preset : "");
     sc_print_wrapped(stdout, "  ", head);
     sc_print_wrapped(stdout, "      ", option->help);
@@ -69,7 +74,8 @@ static void print_type(const sc_stage_def *def, bool markdown) {
 }
 
 static void print_shared(bool markdown) {
-    print_section("The pipeline", "These stand beside `stages:`, which maps each stage's name to its options.",
+    print_section("The pipeline",
+                  "These stand beside `stages:`, which maps each stage's name to its options.",
                   sc_pipeline_options, markdown);
     print_section("Every stage", "Every stage takes these.", sc_common_options, markdown);
     print_section("Every source", "Stages that bring traces in take these too.", sc_source_options, markdown);

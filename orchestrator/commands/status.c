@@ -11,7 +11,8 @@ typedef struct {
 } status_flags;
 
 static const sc_option flag_table[] = {
-    {SC_OPT_BOOL(status_flags, json), .help = "Prints result.json, with each live stage's pids and progress added."},
+    {SC_OPT_BOOL(status_flags, json),
+     .help = "Prints result.json, with each live stage's pids and progress added."},
     {0},
 };
 

@@ -9,7 +9,8 @@ static const sc_option flag_table[] = {{SC_FLAG_SET(validate_flags)}, {0}};
 
 static bool validate(const void *values, sc_words arguments, sc_error *err) {
     const validate_flags *flags = values;
-    const sc_pipeline *pipeline = sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
+    const sc_pipeline *pipeline =
+        sc_pipeline_load(arguments.items[0], flags->set.items, flags->set.count, err);
     if (pipeline)
         printf("%s is valid: %zu stages.\n", arguments.items[0], pipeline->node_count);
     return pipeline;

@@ -15,7 +15,8 @@ static int add_node(yaml_document_t *document, const sc_yaml *node, bool secrets
         return add_scalar(document, "hidden", false);
     if (node->kind == SC_YAML_SCALAR)
         return add_scalar(document, node->text, node->quoted);
-    bool map = node->kind == SC_YAML_MAP, of_maps = !map && node->count && node->items[0]->kind == SC_YAML_MAP;
+    bool map = node->kind == SC_YAML_MAP,
+         of_maps = !map && node->count && node->items[0]->kind == SC_YAML_MAP;
     int id = map ? yaml_document_add_mapping(document, NULL,
                                              depth < 3 ? YAML_BLOCK_MAPPING_STYLE : YAML_FLOW_MAPPING_STYLE)
                  : yaml_document_add_sequence(document, NULL,

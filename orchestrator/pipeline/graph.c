@@ -18,7 +18,7 @@ typedef struct {
         bool visiting;
         bool sound; /* it and all upstream make sense, so what follows from them can be checked */
         bool used;
-    } *marks;
+    } * marks;
     sc_words trail; /* the stages being visited, last the most upstream */
 } builder;
 
@@ -27,7 +27,8 @@ bool sc_node_given(const sc_node *node, const char *option) {
     return value && !value->preset && !sc_yaml_is_null(value);
 }
 
-void sc_node_problem(const sc_node *node, sc_problems *problems, const char *option, const char *format, ...) {
+void sc_node_problem(const sc_node *node, sc_problems *problems, const char *option, const char *format,
+                     ...) {
     char text[1024];
     va_list args;
     va_start(args, format);
@@ -129,8 +130,8 @@ static bool find_routes(const builder *graph, sc_node *node) {
     if (node->route_count || !sc_node_input(node, SC_ANY_TRACES))
         return true;
     const char *role = sc_role_names[node->def->roles >> SC_ATTACK];
-    sc_node_problem(node, graph->problems, "inputs", "no %s traces reach it; give a source upstream 'role: %s'",
-                    role, role);
+    sc_node_problem(node, graph->problems, "inputs",
+                    "no %s traces reach it; give a source upstream 'role: %s'", role, role);
     return false;
 }
 
@@ -170,10 +171,11 @@ static bool check_input_count(const builder *graph, const sc_draft *draft) {
         return true;
     SC_SCOPED char *makers = types_between(0, node->def->accepts);
     if (!node->def->accepts)
-        sc_node_problem(node, graph->problems, "inputs", "type %s is a source; remove 'inputs'", node->def->name);
+        sc_node_problem(node, graph->problems, "inputs", "type %s is a source; remove 'inputs'",
+                        node->def->name);
     else if (draft->options_valid)
-        sc_node_problem(node, graph->problems, "inputs", "it has no inputs; add 'inputs: [NAME]' for a stage of type %s",
-                        makers);
+        sc_node_problem(node, graph->problems, "inputs",
+                        "it has no inputs; add 'inputs: [NAME]' for a stage of type %s", makers);
     return false;
 }
 
@@ -206,7 +208,8 @@ static void check_used(const builder *graph, const sc_node *node) {
     SC_SCOPED char *takers = node->produces ? types_between(node->produces, 0) : NULL;
     if (takers)
         sc_node_problem(node, graph->problems, NULL,
-                        "it feeds nothing; remove it, or name it in the 'inputs' of a stage of type %s", takers);
+                        "it feeds nothing; remove it, or name it in the 'inputs' of a stage of type %s",
+                        takers);
 }
 
 void sc_graph_build(sc_pipeline *pipeline, sc_draft *drafts, size_t count, sc_problems *problems) {

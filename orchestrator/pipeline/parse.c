@@ -90,7 +90,8 @@ static sc_yaml *read_node(reader *in, size_t depth) {
         return scalar;
     }
     if (in->event.type == YAML_ALIAS_EVENT) {
-        sc_problem_add(in->problems, at, "YAML aliases are not supported; write the value out, or quote the '*'");
+        sc_problem_add(in->problems, at,
+                       "YAML aliases are not supported; write the value out, or quote the '*'");
         return NULL;
     }
     if (depth == SC_YAML_MAX_DEPTH) {
@@ -127,7 +128,8 @@ static sc_yaml *read_document(reader *in) {
     return NULL;
 }
 
-sc_yaml *sc_yaml_parse(const char *text, size_t size, const char *origin, bool is_file, sc_problems *problems) {
+sc_yaml *sc_yaml_parse(const char *text, size_t size, const char *origin, bool is_file,
+                       sc_problems *problems) {
     reader in = {.text = text, .size = size, .origin = origin, .is_file = is_file, .problems = problems};
     yaml_parser_initialize(&in.parser);
     yaml_parser_set_input_string(&in.parser, (const unsigned char *)text, size);

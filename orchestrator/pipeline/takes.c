@@ -20,10 +20,12 @@ static void write_limits(FILE *out, const sc_option *form) {
 }
 
 static void write_form(FILE *out, const sc_option *form) {
-    static const char *const one[] = {"true or false", "a whole number", "a number", "text", "a path", "",
-                                      "a key in hex", "a range [first, end]", ""};
-    static const char *const many[] = {"true or false", "whole numbers", "numbers", "names", "paths", "",
-                                       "keys in hex", "ranges [first, end]", ""};
+    static const char *const one[] = {
+        "true or false", "a whole number",       "a number", "text", "a path", "",
+        "a key in hex",  "a range [first, end]", ""};
+    static const char *const many[] = {
+        "true or false", "whole numbers",       "numbers", "names", "paths", "",
+        "keys in hex",   "ranges [first, end]", ""};
     fprintf(out, "%s%s", form->list ? "a list of " : "", (form->list ? many : one)[form->type]);
     if (form->type == SC_OPTION_SIZE || form->type == SC_OPTION_REAL)
         write_limits(out, form);

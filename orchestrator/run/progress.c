@@ -13,10 +13,11 @@
 
 void sc_progress_start(sc_progress *progress, bool quiet) {
     const char *terminal = getenv("TERM");
-    *progress = (sc_progress){.quiet = quiet,
-                              .terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
-                              .started = sc_now(),
-                              .next_line = sc_now() + 0.25};
+    *progress =
+        (sc_progress){.quiet = quiet,
+                      .terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
+                      .started = sc_now(),
+                      .next_line = sc_now() + 0.25};
 }
 
 /* The cursor rests at the top of the table, so whatever is printed next can just erase downwards. */
@@ -72,8 +73,9 @@ static void write_stage(FILE *out, const json_t *stage) {
 static void write_rank(FILE *out, const char *before, const json_t *status, const char *after) {
     const json_t *latest = json_object_get(status, "latest");
     if (json_is_object(latest))
-        fprintf(out, "%s2^%.1f (%s%s)%s", before, sc_json_number(latest, "log2_rank"), sc_json_string(latest, "attack"),
-                json_object_get(latest, "partial") ? ", partial" : "", after);
+        fprintf(out, "%s2^%.1f (%s%s)%s", before, sc_json_number(latest, "log2_rank"),
+                sc_json_string(latest, "attack"), json_object_get(latest, "partial") ? ", partial" : "",
+                after);
 }
 
 void sc_progress_table(FILE *out, json_t *status) {

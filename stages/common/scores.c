@@ -9,11 +9,15 @@
 void sc_attack_report(sc_stage *stage, const sc_node *source, const char *member, json_t *value) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    json_t *attacks = sc_stage_reported(stage, "attacks");
-    if (!attacks)
-        attacks = json_object();
-    if (!json_object_get(attacks, source->name))
-        json_object_set_new(attacks, source->name, json_object());
+    json_auto_t *before = sc_stage_reported(stage, "attacks");
+    json_t *attacks = json_object();
+    /* In the order of the sources, not of their threads. */
+    const sc_node *node = sc_stage_node(stage);
+    for (const sc_route *route = node->routes; route < node->routes + node->route_count; route++) {
+        json_t *entry = json_object_get(before, route->source->name);
+        if (entry || route->source == source)
+            json_object_set_new(attacks, route->source->name, entry ? json_incref(entry) : json_object());
+    }
     json_object_set_new(json_object_get(attacks, source->name), member, value);
     sc_stage_report(stage, "attacks", attacks);
     pthread_mutex_unlock(&lock);

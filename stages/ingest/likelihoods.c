@@ -27,14 +27,17 @@ bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err) {
     const sc_traceset_info *info = sc_traceset_describe(ingest->set);
     sc_target target = sc_stage_target(stage);
     size_t count = info->samples / VALUES, key_bytes = sc_target_key_bytes(target);
-    size_t all = key_bytes ? key_bytes : ingest->key.size ? ingest->key.size : SC_MIN(count, SC_MAX_KEY_BYTES);
+    size_t all = key_bytes          ? key_bytes
+                 : ingest->key.size ? ingest->key.size
+                                    : SC_MIN(count, SC_MAX_KEY_BYTES);
     size_t wanted = options->sboxes.count ? options->sboxes.count : all;
     if (info->samples % VALUES || (info->axes[1] && info->axes[1] != VALUES))
         return sc_refuse(err, "%s: likelihoods are traces x S-boxes x 256, and its last axis has %zu",
                          options->likelihoods, info->axes[1] ? info->axes[1] : info->samples);
     if (count != wanted)
-        return sc_refuse(err, "%s has likelihoods for %zu S-boxes, not %zu; check 'cipher', or list them in 'sboxes'",
-                         options->likelihoods, count, wanted);
+        return sc_refuse(
+            err, "%s has likelihoods for %zu S-boxes, not %zu; check 'cipher', or list them in 'sboxes'",
+            options->likelihoods, count, wanted);
     uint32_t *sboxes = SC_NEW(uint32_t, count);
     size_t *starts = SC_NEW(size_t, count);
     for (size_t i = 0; i < count; i++)

@@ -42,17 +42,38 @@ def problems(folder, text, *arguments):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ("type: pooler", "type: poler", "p.yaml:13:11: stage 'pool': there is no type 'poler'; did you mean 'pooler'?"),
-        ("length: 50", "lenght: 50", "p.yaml:15:39: stage 'pool' has no option 'windows.lenght'; did you mean 'length'?"),
-        ("[clone, victim]", "[clone, victm]", "p.yaml:14:21: stage 'pool': there is no stage 'victm'; did you mean 'victim'?"),
+        (
+            "type: pooler",
+            "type: poler",
+            "p.yaml:13:11: stage 'pool': there is no type 'poler'; did you mean 'pooler'?",
+        ),
+        (
+            "length: 50",
+            "lenght: 50",
+            "p.yaml:15:39: stage 'pool' has no option 'windows.lenght'; did you mean 'length'?",
+        ),
+        (
+            "[clone, victim]",
+            "[clone, victm]",
+            "p.yaml:14:21: stage 'pool': there is no stage 'victm'; did you mean 'victim'?",
+        ),
         ("traces: 300", "traces: 3k", "p.yaml:6:13: stage 'clone': 'traces' is '3k'; give a whole number"),
         ("traces: 300", "traces: 2.5", "p.yaml:6:13: stage 'clone': 'traces' is '2.5'"),
         ("traces: 300", "traces:", "stage 'clone': 'traces' has no value"),
-        ("role: profiling", "role: profling", "p.yaml:5:11: stage 'clone': 'role' is 'profling'; did you mean 'profiling'?"),
+        (
+            "role: profiling",
+            "role: profling",
+            "p.yaml:5:11: stage 'clone': 'role' is 'profling'; did you mean 'profiling'?",
+        ),
         ("    role: profiling\n", "", "stage 'profile': no profiling traces reach it"),
         ("[clone, victim]", "[clone, victim, pool]", "p.yaml:14:29: stage 'pool': a cycle, pool -> pool"),
         ("inputs: [pool]\n", "inputs: [pool, rank]\n", "a cycle, profile -> attack -> rank -> profile"),
-        ("inputs: [pool]\n", "inputs: [clone]\n", "p.yaml:18:14: stage 'profile': type profiler takes windows, but 'clone' gives traces; between them, put a stage of type pooler"),
+        (
+            "inputs: [pool]\n",
+            "inputs: [clone]\n",
+            "p.yaml:18:14: stage 'profile': type profiler takes windows, but 'clone' gives traces; "
+            "between them, put a stage of type pooler",
+        ),
         ("[clone, victim]", "[clone]", "p.yaml:7:3: stage 'victim': it feeds nothing"),
         ("seed: 1", "seed: 1\nseed: 2", "p.yaml:2:1: 'seed' is given twice, first on line 1"),
         ("seed: 1", "sead: 1", "p.yaml:1:1: the pipeline has no option 'sead'; did you mean 'seed'?"),
@@ -63,7 +84,7 @@ def problems(folder, text, *arguments):
         ("start: 110, stride: 96", "starts: [1, 2]", "2 starts for 16 S-boxes"),
         ("type: ranker", "type: ranker\n    replicas: 2", "type ranker cannot be split"),
     ],
-)  # fmt: skip
+)
 def test_a_problem_has_its_place_cause_and_remedy(tmp_path, old, new, message):
     assert old in GOOD
     assert message in problems(tmp_path, GOOD.replace(old, new))
@@ -92,7 +113,10 @@ def test_a_bad_key_is_refused_without_being_shown(tmp_path, line):
         (b"seed: 1\n# caf\xe9\n", "p.yaml:2:"),
         (b"[" * 100_000, "nested more than 16 deep"),
         (b"#" * (2 << 20), "larger than the limit"),
-        (yaml.safe_dump({"stages": {f"s{i}": {"type": "pooler"} for i in range(300)}}).encode(), "the limit is 256"),
+        (
+            yaml.safe_dump({"stages": {f"s{i}": {"type": "pooler"} for i in range(300)}}).encode(),
+            "the limit is 256",
+        ),
     ],
     ids=range(6),
 )
@@ -104,7 +128,9 @@ def understood(folder, text, *arguments):
     """The pipeline as a run stores it, and its result."""
     (folder / "p.yaml").write_bytes(text)
     done = sidestream("run", "p.yaml", "--fresh", "--json", *arguments, cwd=folder)
-    return yaml.safe_load((folder / "runs/p/pipeline.yaml").read_text()), yaml.safe_load(done.stdout)["lowest"]
+    return yaml.safe_load((folder / "runs/p/pipeline.yaml").read_text()), yaml.safe_load(done.stdout)[
+        "lowest"
+    ]
 
 
 def test_a_file_means_the_same_however_it_was_saved_or_typed(tmp_path):

@@ -8,7 +8,8 @@ static bool locate(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     size_t count = 0;
     bool ok = sc_matlab_locate(contents, blob, &entries, &count, err);
     for (size_t i = 0; ok && i < count; i++) {
-        sc_array array = {"", .element = entries[i].element, .blob = entries[i].blob, .offset = entries[i].offset};
+        sc_array array = {"", .element = entries[i].element, .blob = entries[i].blob,
+                          .offset = entries[i].offset};
         sc_array_shape(&array, &(size_t){entries[i].size / SC_MAX(array.element.size, 1)}, 1, true);
         sc_contents_add(contents, array);
     }
