@@ -95,6 +95,11 @@ static uint16_t *split_key(const rank_flags *flags, sc_score_table table, sc_err
                      size == table.values ? "; if the subkeys are in columns, transpose the table" : "");
         return NULL;
     }
+    if (table.values == 255) {
+        sc_error_set(err, SC_ERROR_INPUT,
+                     "its rows have 255 values, and a byte takes 256; a column is missing or empty");
+        return NULL;
+    }
     uint8_t last[SC_AES_BLOCK];
     const uint8_t *bytes = flags->key.data;
     if (flags->last_round) {

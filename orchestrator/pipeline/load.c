@@ -9,6 +9,7 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SC_STAGE(name) extern const sc_stage_def sc_stage_##name##_def;
 #include "stages/list.h"
@@ -211,6 +212,11 @@ sc_pipeline *sc_pipeline_parse(const char *text, size_t size, const char *path, 
 sc_pipeline *sc_pipeline_load(const char *path, const char *const *changes, size_t change_count,
                               sc_error *err) {
     size_t size;
+    SC_SCOPED char *inside = sc_format("%s/pipeline.yaml", path);
+    if (access(inside, F_OK) == 0) {
+        sc_error_set(err, SC_ERROR_INPUT, "%s is a folder; name the pipeline, %s", path, inside);
+        return NULL;
+    }
     SC_SCOPED char *text = sc_file_read(path, SC_YAML_MAX_BYTES, &size, err);
     if (!text)
         return NULL;

@@ -161,7 +161,8 @@ static void print_verdict(FILE *out, const json_t *result) {
     else
         fputs(bits == 0 ? ": the key is found.\n" : ".\n", out);
     if (sc_json_at(result, "stages", stage, "attacks", attack, "final", "contradicted", NULL))
-        fputs("It certifies nothing, since the scores contradict the given key; see the notes.\n", out);
+        fputs("The scores contradict the given key, so the true rank may be far lower; see the notes.\n",
+              out);
     else if (bits > 0)
         fputs(
             "That is the rank of this attack on these traces. More traces or a better model can lower it.\n",

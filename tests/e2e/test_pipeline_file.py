@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from support import KEY, ROOT, sidestream
+from support import KEY, ROOT, sidestream, simulated, write_pipeline
 
 GOOD = f"""\
 seed: 1
@@ -202,3 +202,7 @@ def test_graph_draws_every_edge_and_the_loop():
 def test_bad_usage_exits_with_2(tmp_path, arguments, message):
     done = sidestream(*arguments, status=2, cwd=tmp_path)
     assert message in done.stderr and not done.stdout
+
+
+def test_a_folder_is_not_taken_for_its_pipeline(tmp_path):
+    assert str(write_pipeline(tmp_path, simulated())) in sidestream("run", tmp_path, status=2).stderr

@@ -135,3 +135,8 @@ def test_an_unknown_key_is_found_where_the_ranker_puts_it(rank, command, subkeys
     assert search["verified"] and search["found_key"] == KEY
     assert 12 < log2_rank == pytest.approx(search["log2_position"], abs=0.1)
     assert "not verified" in command(scores, *PAIR, *flags, "--enumerate", 10).stdout
+
+
+def test_a_table_that_lost_a_column_is_refused(tmp_path):
+    (tmp_path / "scores.csv").write_text(("0.5," * 255 + "\n") * 16)
+    assert "255 values" in sidestream("rank", tmp_path / "scores.csv", "--key", KEY, status=2).stderr

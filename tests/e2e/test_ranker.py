@@ -111,7 +111,7 @@ def test_a_mistyped_key_does_not_pass_for_a_stronger_device(tmp_path, given, wro
     stages["victim"] |= {"keys": None, "key": given}
     done = run(tmp_path, stages)
     assert done.final().get("contradicted") == wrong
-    assert ("certifies nothing" in sidestream("status", done.folder).stdout) == bool(wrong)
+    assert ("may be far lower" in sidestream("status", done.folder).stdout) == bool(wrong)
 
 
 def test_weak_scores_contradict_no_key(tmp_path):
