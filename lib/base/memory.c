@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_exit(void *block) {
@@ -23,6 +24,15 @@ void *sc_alloc_aligned(size_t count, size_t size) {
     if (__builtin_mul_overflow(count, size, &bytes) || posix_memalign(&block, 64, SC_MAX(bytes, 1)))
         block = NULL;
     return or_exit(block);
+}
+
+void *sc_alloc_huge(size_t bytes) {
+    enum { HUGE_PAGE = 2 << 20 };
+    char *block = sc_alloc_aligned(bytes, 1);
+    size_t skip = -(uintptr_t)block % HUGE_PAGE;
+    if (bytes > skip + HUGE_PAGE)
+        madvise(block + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return block;
 }
 
 void *sc_resize(void *block, size_t count, size_t size) {

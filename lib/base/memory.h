@@ -16,6 +16,8 @@
 /* The caller owns every result here and releases it with free(). */
 void *sc_alloc(size_t count, size_t size) __attribute__((returns_nonnull));         /* zeroed */
 void *sc_alloc_aligned(size_t count, size_t size) __attribute__((returns_nonnull)); /* 64; not zeroed */
+/* The same, in huge pages where it is large enough, which spare most page faults. */
+void *sc_alloc_huge(size_t bytes) __attribute__((returns_nonnull));
 void *sc_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void *sc_copy(const void *data, size_t size) __attribute__((returns_nonnull));
 char *sc_format(const char *format, ...) SC_PRINTF(1) __attribute__((returns_nonnull));

@@ -55,15 +55,39 @@ static uint8_t *map_file(sc_pool *pool, int fd, size_t size, int protection) {
     return address;
 }
 
-static const uint8_t *load_file(sc_pool *pool, int fd, size_t size) {
+struct sc_shelf {
+    uint8_t *room;
+    size_t size;
+    atomic_size_t used;
+};
+
+sc_shelf *sc_shelf_new(sc_pool *pool, size_t size) {
+    sc_shelf *shelf = SC_POOL_NEW(pool, sc_shelf, 1);
+    shelf->room = sc_pool_own(pool, sc_alloc_huge(size), free);
+    shelf->size = size;
+    return shelf;
+}
+
+static uint8_t *take_room(sc_pool *pool, sc_shelf *shelf, size_t size) {
+    enum { LINE = 64 };
+    size_t at = shelf ? atomic_fetch_add(&shelf->used, (size + LINE - 1) / LINE * LINE) : 0;
+    return shelf && at + size <= shelf->size ? shelf->room + at
+                                             : sc_pool_own(pool, sc_resize(NULL, size, 1), free);
+}
+
+static const uint8_t *load_file(sc_pool *pool, sc_shelf *shelf, int fd, size_t size) {
     if (size >= SMALL)
         return map_file(pool, fd, size, PROT_READ);
-    uint8_t *data = sc_pool_own(pool, sc_resize(NULL, size, 1), free);
+    uint8_t *data = take_room(pool, shelf, size);
     errno = EIO; /* for a short read, which sets none */
     return read(fd, data, size) == (ssize_t)size ? data : NULL;
 }
 
 sc_blob *sc_blob_open(sc_pool *pool, const char *path, sc_error *err) {
+    return sc_blob_shelve(pool, NULL, path, err);
+}
+
+sc_blob *sc_blob_shelve(sc_pool *pool, sc_shelf *shelf, const char *path, sc_error *err) {
     sc_blob *blob = SC_POOL_NEW(pool, sc_blob, 1);
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -72,8 +96,8 @@ sc_blob *sc_blob_open(sc_pool *pool, const char *path, sc_error *err) {
     } else if (!S_ISREG(status.st_mode)) {
         sc_refuse(err, "not a regular file");
     } else {
-        *blob = (sc_blob){load_file(pool, fd, (size_t)status.st_size), (size_t)status.st_size,
-                          sc_pool_format(pool, "%s", path)};
+        *blob = (sc_blob){load_file(pool, shelf, fd, (size_t)status.st_size), (size_t)status.st_size,
+                          sc_pool_text(pool, path)};
         if (!blob->data)
             sc_fail(err, "%s", strerror(errno));
     }

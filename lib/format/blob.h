@@ -15,6 +15,13 @@ typedef struct {
 } sc_blob;
 
 sc_blob *sc_blob_open(sc_pool *pool, const char *path, sc_error *err);
+
+/* Room that many small files share, so that each costs no page faults. Safe from any thread. */
+typedef struct sc_shelf sc_shelf;
+sc_shelf *sc_shelf_new(sc_pool *pool, size_t size);
+/* Opens a file; a small one goes on the shelf while that has room. The shelf, if any, outlives the blob. */
+sc_blob *sc_blob_shelve(sc_pool *pool, sc_shelf *shelf, const char *path, sc_error *err);
+
 /* `whole` is not deferred, and holds the part. */
 sc_blob *sc_blob_part(sc_pool *pool, const sc_blob *whole, size_t offset, size_t size);
 /* Zeroed room for the caller to fill through *room. */

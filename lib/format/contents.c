@@ -102,7 +102,7 @@ static void check_extension(sc_contents *contents, const char *path) {
 }
 
 bool sc_contents_open(sc_contents *contents, const char *path, sc_error *err) {
-    const sc_blob *blob = sc_blob_open(&contents->pool, path, err);
+    const sc_blob *blob = sc_blob_shelve(&contents->pool, contents->reading.shelf, path, err);
     if (!blob || !sc_contents_read(contents, blob, err))
         return sc_wrap(err, "%s", path);
     if (!contents->array_count)

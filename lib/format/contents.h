@@ -18,6 +18,7 @@ typedef struct {
     sc_want want;
     bool uneven;
     sc_raw_layout raw;
+    sc_shelf *shelf; /* or NULL */
 } sc_reading;
 
 /* Starts as {.reading = ...}. */

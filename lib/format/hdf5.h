@@ -23,6 +23,12 @@ const char *sc_hdf5_problem(void);
 bool sc_hdf5_storage(sc_contents *contents, const sc_blob *file, hid_t dataset, size_t size, bool numbers,
                      sc_array *array, sc_error *err);
 
+/* Opens a file for reading through a mapping. Negative if that fails. Hold the lock. */
+hid_t sc_hdf5_open_mapped(const char *path);
+/* A chunk as it is stored: in the mapping, while the dataset is open, or else copied to `room`, which must be
+ * large enough. NULL if it cannot be read, or has skipped a filter. Hold the lock. */
+const uint8_t *sc_hdf5_chunk(hid_t dataset, const hsize_t *corner, uint8_t *room);
+
 /* Has the pool close the object. */
 hid_t *sc_hdf5_keep(sc_pool *pool, hid_t id);
 

@@ -193,9 +193,12 @@ static const char *format_of(hid_t file, bool matlab) {
 }
 
 static hid_t open_file(const char *path, sc_error *err) {
+    hid_t file = sc_hdf5_open_mapped(path);
+    if (file >= 0)
+        return file;
     SC_HDF5_ID access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false, true); /* network folders often have no locks */
-    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    file = H5Fopen(path, H5F_ACC_RDONLY, access);
     if (file >= 0)
         return file;
     sc_refuse(err, "HDF5 cannot open it: %s", sc_hdf5_problem());

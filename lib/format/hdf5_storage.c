@@ -1,5 +1,5 @@
-/* Getting at a dataset's bytes. Contiguous data are mapped. Chunks are fetched raw and inflated outside the
- * library's lock. Whatever else there is, the library decodes. */
+/* Getting at a dataset's bytes. Contiguous data are mapped. Chunks are found, then copied or inflated outside
+ * the library's lock. Whatever else there is, the library decodes. */
 #include "format/hdf5.h"
 
 #include "format/tiles.h"
@@ -83,21 +83,18 @@ static bool decode_by_library(const chunked *data, const hsize_t corner[2], uint
     return read_selection(data->dataset, memory, stored, room, err);
 }
 
-/* The chunk as it is stored, in `room` if it is not deflated; NULL if it is absent or an odd one. */
-static uint8_t *fetch_raw(const chunked *data, const hsize_t corner[2], uint8_t *room, size_t *size,
-                          sc_pool *pool) {
+/* The chunk as it is stored; NULL if it is absent or an odd one. It uses `room` only if not deflated. */
+static const uint8_t *fetch_raw(const chunked *data, const hsize_t corner[2], uint8_t *room, size_t *size,
+                                sc_pool *pool) {
     SC_HDF5_LOCKED();
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     hsize_t stored;
-    uint32_t skipped_filters;
     if (H5Dget_chunk_storage_size(data->dataset, corner, &stored) < 0 || !stored ||
         (data->deflated ? stored > 2 * *size + 1024 : stored != *size))
         return NULL;
     *size = stored;
     uint8_t *raw = data->deflated ? sc_pool_own(pool, sc_resize(NULL, stored, 1), free) : room;
-    return H5Dread_chunk(data->dataset, H5P_DEFAULT, corner, &skipped_filters, raw) >= 0 && !skipped_filters
-               ? raw
-               : NULL;
+    return sc_hdf5_chunk(data->dataset, corner, raw);
 }
 
 static void unshuffle(const uint8_t *restrict planes, size_t count, size_t element_size,
@@ -118,8 +115,10 @@ static const uint8_t *load_chunk(void *context, size_t band, size_t column, uint
     if (!raw ||
         (data->deflated && !sc_inflate(&(sc_deflated){raw, raw_size, .zlib = true}, planes, size, err)))
         return decode_by_library(data, corner, room, err) ? room : NULL;
-    if (data->shuffled)
-        unshuffle(planes, count, data->element_size, room);
+    const uint8_t *plain = data->deflated ? planes : raw;
+    if (!data->shuffled)
+        return plain;
+    unshuffle(plain, count, data->element_size, room);
     return room;
 }
 
@@ -161,6 +160,8 @@ bool sc_hdf5_storage(sc_contents *contents, const sc_blob *file, hid_t dataset, 
         return sc_refuse(err, "the chunks of '%s' are damaged", array->name);
     list_filters(creation, data);
     size_t columns = (array->cols - 1) / data->chunk[1] + 1;
-    sc_tiling tiling = {data->chunk[0], data->chunk[1], data->element_size, columns, true, load_chunk, data};
+    bool costly = !data->known_filters || data->shuffled || data->deflated;
+    sc_tiling tiling = {
+        data->chunk[0], data->chunk[1], data->element_size, columns, costly, load_chunk, data};
     return (array->tiles = sc_tiles_new(pool, tiling, err));
 }

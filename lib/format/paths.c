@@ -31,13 +31,14 @@ static void free_listing(listing *all) {
     sc_paths_free(&all->folders);
 }
 
-static int by_number(const void *a, const void *b) {
-    return sc_name_compare(*(char *const *)a, *(char *const *)b);
+static int by_number(const void *a, const void *b, void *shared) {
+    return sc_name_compare(*(char *const *)a + *(size_t *)shared, *(char *const *)b + *(size_t *)shared);
 }
 
-static void sort(sc_paths *paths) {
+/* Passes over the first `shared` characters, which are the same in all. */
+static void sort(sc_paths *paths, size_t shared) {
     if (paths->count)
-        qsort(paths->items, paths->count, sizeof *paths->items, by_number);
+        qsort_r(paths->items, paths->count, sizeof *paths->items, by_number, &shared);
 }
 
 static bool is_folder(const char *path) {
@@ -57,8 +58,8 @@ static bool list_folder(const char *folder, listing *all, sc_error *err) {
             add(entry->d_type != DT_REG && is_folder(path) ? &all->folders : &all->files, path);
     }
     closedir(stream);
-    sort(&all->files);
-    sort(&all->folders);
+    sort(&all->files, (size_t)(leaf - path));
+    sort(&all->folders, (size_t)(leaf - path));
     return true;
 }
 
@@ -144,7 +145,7 @@ bool sc_paths_expand(const char *path, sc_paths *paths, sc_error *err) {
     for (size_t i = 0; i < matches.gl_pathc; i++)
         add(paths, matches.gl_pathv[i]);
     globfree(&matches);
-    sort(paths);
+    sort(paths, 0);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "format/pool.h"
 
+#include <string.h>
+
 struct sc_owned {
     void *thing;
     void (*release)(void *);
@@ -8,6 +10,10 @@ struct sc_owned {
 void *sc_pool_own(sc_pool *pool, void *thing, void (*release)(void *)) {
     *SC_APPEND(pool->owned, pool->count) = (struct sc_owned){thing, release};
     return thing;
+}
+
+char *sc_pool_text(sc_pool *pool, const char *text) {
+    return sc_pool_own(pool, sc_copy(text, strlen(text) + 1), free);
 }
 
 void sc_pool_clear(sc_pool *pool) {

@@ -12,6 +12,8 @@ typedef struct {
 
 /* Takes over `thing` and returns it. */
 void *sc_pool_own(sc_pool *pool, void *thing, void (*release)(void *)) __attribute__((returns_nonnull));
+/* A copy. */
+char *sc_pool_text(sc_pool *pool, const char *text);
 /* Releases all, the newest first. */
 void sc_pool_clear(sc_pool *pool);
 

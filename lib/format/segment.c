@@ -13,7 +13,7 @@ sc_contents *sc_traceset_file(const sc_traceset *set, sc_pool *pool, const char 
     sc_contents *contents = sc_pool_own(pool, SC_NEW(sc_contents, 1), release_contents);
     contents->reading =
         series == SC_SERIES_SAMPLES
-            ? (sc_reading){SC_WANT_TRACES, set->options.uneven, set->options.raw}
+            ? (sc_reading){SC_WANT_TRACES, set->options.uneven, set->options.raw, set->shelf}
             : (sc_reading){series <= SC_FIELD_KEY ? SC_WANT_BLOCKS : SC_WANT_LABELS, set->options.uneven};
     return sc_contents_open(contents, path, err) ? contents : NULL;
 }

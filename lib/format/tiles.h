@@ -4,8 +4,8 @@
 
 #include "format/array.h"
 
-/* Gives the elements of the tile in band `band` and column `column`, row by row: either in `room`, or in
- * something that it puts in `pool`. Called from several threads. */
+/* Gives the elements of the tile in band `band` and column `column`, row by row: in `room`, in
+ * something that it puts in `pool`, or in the mapped file. Called from several threads. */
 typedef const uint8_t *sc_tile_loader(void *context, size_t band, size_t column, uint8_t *room, sc_pool *pool,
                                       sc_error *err);
 

@@ -56,7 +56,7 @@ void sc_traceset_adopt(sc_traceset *set, const sc_contents *contents) {
     for (size_t i = 0; i < contents->note_count; i++)
         sc_traceset_note(set, sc_format("%s", contents->notes[i]));
     for (size_t i = 0; i < contents->path_count; i++)
-        *SC_APPEND(info->paths, info->path_count) = sc_pool_format(&set->pool, "%s", contents->paths[i]);
+        *SC_APPEND(info->paths, info->path_count) = sc_pool_text(&set->pool, contents->paths[i]);
 }
 
 bool sc_traceset_describe_field(sc_traceset *set, sc_field_id field, const sc_strand *strand,
@@ -68,7 +68,7 @@ bool sc_traceset_describe_field(sc_traceset *set, sc_field_id field, const sc_st
                          sc_field_names[field], bytes.end, where, strand->width);
     set->series[field].bytes = bytes;
     where = place->bytes.end ? sc_pool_format(&set->pool, "%s[%zu, %zu)", where, bytes.first, bytes.end)
-                             : sc_pool_format(&set->pool, "%s", where);
+                             : sc_pool_text(&set->pool, where);
     set->info.fields[field] =
         (sc_field_info){sc_range_length(bytes), where, !place->path && !place->name && !place->bytes.end};
     if (strand->array.note)
@@ -129,7 +129,7 @@ static bool add_file(opening *state, trace_file *file, size_t index, sc_error *e
         *err = file->err;
         return false;
     }
-    const char *path = sc_pool_format(&set->pool, "%s", state->paths.items[index]);
+    const char *path = sc_pool_text(&set->pool, state->paths.items[index]);
     const sc_array *first = &file->segments->strands[SC_SERIES_SAMPLES].array;
     size_t size = sc_times(sc_times(first->rows, first->cols), first->element.size);
     state->bytes_so_far = sc_plus(state->bytes_so_far, size);
@@ -163,6 +163,8 @@ static bool add_file(opening *state, trace_file *file, size_t index, sc_error *e
 
 static bool add_other_files(opening *state, sc_error *err) {
     bool ok = true;
+    if (state->paths.count > FILES_AT_ONCE)
+        state->set->shelf = sc_shelf_new(&state->set->pool, SMALL_ONES_KEPT);
     for (state->first_file = 1; ok && state->first_file < state->paths.count;
          state->first_file += FILES_AT_ONCE) {
         size_t count = SC_MIN(FILES_AT_ONCE, state->paths.count - state->first_file);
@@ -173,6 +175,7 @@ static bool add_other_files(opening *state, sc_error *err) {
             sc_pool_clear(&files[i].pool);
         }
     }
+    state->set->shelf = NULL;
     return ok;
 }
 

@@ -41,6 +41,7 @@ struct sc_traceset {
     sc_traceset_info info;
     sc_series series[SC_SERIES_COUNT];
     sc_pool pool;
+    sc_shelf *shelf; /* only while many files of traces are being opened */
 };
 
 /* Opens a file into `pool`. */

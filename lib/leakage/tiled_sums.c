@@ -4,7 +4,6 @@
 #include "leakage/kernels.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
     SLAB_ROWS = 8192,   /* packed at once */
@@ -13,7 +12,6 @@ enum {
     /* Lines between packed tiles, so that they do not fight for the same cache sets. */
     PACKED_GAP = 5,
     PACKED_STRIDE = SLAB_ROWS + PACKED_GAP,
-    HUGE_PAGE = 2 << 20,
 };
 
 struct sc_tiled_sums {
@@ -34,15 +32,6 @@ struct sc_tiled_sums {
     sc_line *scratch; /* for each worker: a packed panel, then the lines of the tiles that are not kept */
     size_t workers;
 };
-
-/* Pages that are never touched cost nothing, and huge ones spare most page faults. */
-static void *reserve(size_t bytes) {
-    char *block = sc_alloc_aligned(bytes, 1);
-    size_t skip = -(uintptr_t)block % HUGE_PAGE;
-    if (bytes > skip + HUGE_PAGE)
-        madvise(block + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return block;
-}
 
 static size_t scratch_lines(const sc_tiled_sums *sums) {
     return PANEL_TILES * (PACKED_STRIDE + (sums->narrow ? 0 : sums->lines));
@@ -65,8 +54,8 @@ sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept) {
     sums->spilled = sums->counts + sums->cells;
     sums->origins = SC_NEW(sc_origin, sums->capacity);
     sums->totals = SC_NEW(sc_tile_totals, sums->capacity);
-    sums->narrow = kept ? reserve(sums->capacity * sums->lines * sizeof(sc_line)) : NULL;
-    sums->scratch = reserve(sums->workers * scratch_lines(sums) * sizeof(sc_line));
+    sums->narrow = kept ? sc_alloc_huge(sums->capacity * sums->lines * sizeof(sc_line)) : NULL;
+    sums->scratch = sc_alloc_huge(sums->workers * scratch_lines(sums) * sizeof(sc_line));
     return sums;
 }
 
