@@ -156,3 +156,14 @@ bool sc_classes_skewed(const sc_class_sums *sums) {
     }
     return excess > 0.1;
 }
+
+bool sc_classes_vary(const sc_class_sums *sums) {
+    const double least_weight_variance = 0.5;
+    double rows = sc_class_sums_rows(sums), total = 0, squares = 0;
+    for (size_t c = 0; c < sums->classes; c++) {
+        double weight = (double)sc_class_weight(sums->classes, c);
+        total += sums->counts[c] * weight;
+        squares += sums->counts[c] * weight * weight;
+    }
+    return squares * rows - total * total >= least_weight_variance * rows * rows;
+}

@@ -47,6 +47,9 @@ void sc_classes_residual(const sc_classes *classes, const double *scatter, const
 /* Whether far more classes are empty than uniform values would leave. */
 bool sc_classes_skewed(const sc_class_sums *sums);
 
+/* Whether the Hamming weights have at least a quarter of the variance that uniform values give. */
+bool sc_classes_vary(const sc_class_sums *sums);
+
 /* The share of the 256 values that are in a class, of 256 or of 9. */
 double sc_class_share(size_t classes, size_t class);
 

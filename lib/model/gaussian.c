@@ -179,4 +179,10 @@ static void release(sc_model *model) {
     free(model);
 }
 
-const sc_model_kind sc_gaussian_kind = {"gaussian", score, pack, unpack, release};
+static void rebase(sc_model *model, const double *baseline) {
+    sc_gaussian *self = (sc_gaussian *)model;
+    for (size_t i = 0; i < self->shape.size; i++)
+        self->centre[i] += baseline[self->points[i]];
+}
+
+const sc_model_kind sc_gaussian_kind = {"gaussian", score, pack, unpack, release, rebase};

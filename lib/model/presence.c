@@ -9,19 +9,6 @@
 
 enum { PLENTY = 5 /* times the clarity that can be detected */, CLEAR_DEVIATIONS = 3 };
 
-/* A quarter of that of uniform values. */
-static const double least_weight_variance = 0.5;
-
-static bool weights_vary(const sc_class_sums *sums) {
-    double rows = sc_class_sums_rows(sums), total = 0, squares = 0;
-    for (size_t c = 0; c < sums->classes; c++) {
-        double weight = (double)sc_class_weight(sums->classes, c);
-        total += sums->counts[c] * weight;
-        squares += sums->counts[c] * weight * weight;
-    }
-    return squares * rows - total * total >= least_weight_variance * rows * rows;
-}
-
 /* NULL if no window is of that kind. The caller frees the result. */
 static sc_class_sums *merge(sc_class_sums *const *sums, size_t count, const sc_presence *presence,
                             sc_presence kind) {
@@ -91,9 +78,9 @@ void sc_find_presence(sc_class_sums *const *sums, size_t count, sc_presence *pre
     bool plenty = false, faint = false;
     for (size_t w = 0; w < count; w++) {
         double clarity = sc_points_clarity(sums[w]);
-        presence[w] = clarity > 1             ? SC_WINDOW_USABLE
-                      : weights_vary(sums[w]) ? SC_WINDOW_SILENT
-                                              : SC_WINDOW_UNVARIED;
+        presence[w] = clarity > 1                ? SC_WINDOW_USABLE
+                      : sc_classes_vary(sums[w]) ? SC_WINDOW_SILENT
+                                                 : SC_WINDOW_UNVARIED;
         plenty |= clarity > PLENTY;
         faint |= clarity > 1 && clarity <= PLENTY;
     }

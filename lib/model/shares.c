@@ -93,4 +93,10 @@ static void release(sc_model *model) {
     free(self);
 }
 
-const sc_model_kind sc_shares_kind = {"shares", score, pack, unpack, release};
+static void rebase(sc_model *model, const double *baseline) {
+    shares *self = (shares *)model;
+    sc_gaussian_kind.rebase(self->mask, baseline);
+    sc_gaussian_kind.rebase(self->masked, baseline);
+}
+
+const sc_model_kind sc_shares_kind = {"shares", score, pack, unpack, release, rebase};

@@ -1,6 +1,7 @@
 #include "stages/common/profile.h"
 
 #include "base/checksum.h"
+#include "base/convert.h"
 #include "base/memory.h"
 #include "base/sorting.h"
 #include "cipher/aes.h"
@@ -29,19 +30,38 @@ static bool check_record(const Sc__Profile *record, sc_error *err) {
     for (size_t w = 0; sound && w < record->n_windows; w++) {
         const Sc__ProfileWindow *window = record->windows[w];
         sound = window->pool < record->n_pools && window->n_means == record->length &&
-                window->n_deviations == record->length;
+                window->n_deviations == record->length &&
+                (!window->n_baseline ||
+                 (window->n_baseline == record->length &&
+                  SC_KERNELS(sc_convert)->all_finite(window->baseline, SC_F64, window->n_baseline)));
     }
     return sound || sc_refuse(err, "the model's windows are malformed");
 }
 
+static bool rebase(sc_profile *profile, size_t w, sc_error *err) {
+    const Sc__Profile *record = profile->record;
+    const Sc__ProfileWindow *window = record->windows[w];
+    if (!window->n_baseline)
+        return true;
+    if (!profile->models[window->pool]->kind->rebase)
+        return sc_refuse(err, "the model's windows are malformed");
+    sc_model *model = profile->rebased[w] = unpack(record->pools[window->pool], record->length, err);
+    if (model)
+        model->kind->rebase(model, window->baseline);
+    return model;
+}
+
 sc_profile *sc_profile_new(Sc__Profile *record, sc_error *err) {
     sc_profile *profile = SC_NEW(sc_profile, 1);
-    *profile = (sc_profile){record, SC_NEW(sc_model *, record->n_pools)};
+    *profile =
+        (sc_profile){record, SC_NEW(sc_model *, record->n_pools), SC_NEW(sc_model *, record->n_windows)};
     bool ok = check_record(record, err);
     for (size_t pool = 0; ok && pool < record->n_pools; pool++) {
         profile->models[pool] = unpack(record->pools[pool], record->length, err);
         ok = profile->models[pool];
     }
+    for (size_t w = 0; ok && w < record->n_windows; w++)
+        ok = rebase(profile, w, err);
     if (ok)
         return profile;
     sc_profile_free(profile);
@@ -53,19 +73,27 @@ void sc_profile_free(sc_profile *profile) {
         return;
     for (size_t pool = 0; pool < profile->record->n_pools; pool++)
         sc_model_free(profile->models[pool]);
+    for (size_t w = 0; w < profile->record->n_windows; w++)
+        sc_model_free(profile->rebased[w]);
     free(profile->models);
+    free(profile->rebased);
     sc_message_free(profile->record);
     free(profile);
 }
 
-static const Sc__ProfileWindow *window_of(const sc_profile *profile, uint32_t sbox) {
-    const Sc__Profile *record = profile->record;
+/* The number of windows if it has none. */
+static size_t window_number(const Sc__Profile *record, uint32_t sbox) {
     if (sbox < record->n_windows && record->windows[sbox]->sbox == sbox)
-        return record->windows[sbox];
-    for (size_t w = 0; w < record->n_windows; w++)
-        if (record->windows[w]->sbox == sbox)
-            return record->windows[w];
-    return NULL;
+        return sbox;
+    size_t w = 0;
+    while (w < record->n_windows && record->windows[w]->sbox != sbox)
+        w++;
+    return w;
+}
+
+static const Sc__ProfileWindow *window_of(const sc_profile *profile, uint32_t sbox) {
+    size_t w = window_number(profile->record, sbox);
+    return w < profile->record->n_windows ? profile->record->windows[w] : NULL;
 }
 
 bool sc_profile_covers(const sc_profile *profile, const sc_windows *windows, size_t sboxes, sc_error *err) {
@@ -79,8 +107,10 @@ bool sc_profile_covers(const sc_profile *profile, const sc_windows *windows, siz
 }
 
 const sc_model *sc_profile_model(const sc_profile *profile, uint32_t sbox) {
-    const Sc__ProfileWindow *window = window_of(profile, sbox);
-    return window ? profile->models[window->pool] : NULL;
+    size_t w = window_number(profile->record, sbox);
+    if (w == profile->record->n_windows)
+        return NULL;
+    return profile->rebased[w] ? profile->rebased[w] : profile->models[profile->record->windows[w]->pool];
 }
 
 bool sc_profile_silent(const sc_profile *profile, uint32_t sbox) {

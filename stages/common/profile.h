@@ -12,6 +12,7 @@
 typedef struct {
     Sc__Profile *record; /* traces, model, fixed_key */
     sc_model **models;   /* by pool */
+    sc_model **rebased;  /* by window; NULL where it has no baseline */
 } sc_profile;
 
 /* Takes over the record, even when it fails. The caller owns the result. */

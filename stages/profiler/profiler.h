@@ -64,7 +64,8 @@ typedef struct {
     const bool *silent;      /* by window, or NULL */
     double information;      /* perceived, on held-out traces: bits a window; NaN if not measured */
     bool last;
-    json_t *report; /* more members for the last one's entry in result.json, or NULL */
+    json_t *report;          /* more members for the last one's entry in result.json, or NULL */
+    const double *baselines; /* windows x length: what the models expect to be subtracted; or NULL */
 } sc_fitted;
 
 /* Publishes the record. With the last, also reports and saves the model in the run folder. */

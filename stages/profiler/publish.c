@@ -126,6 +126,8 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
         windows[w].n_means = windows[w].n_deviations = length;
         windows[w].means = moments + 2 * w * length;
         windows[w].deviations = windows[w].means + length;
+        windows[w].n_baseline = fitted->baselines ? length : 0;
+        windows[w].baseline = fitted->baselines ? (double *)fitted->baselines + w * length : NULL;
     }
     size_t surveyed = SC_MIN(fitted->census->traces, fitted->last ? LAST_SURVEYED_TRACES : SURVEYED_TRACES);
     if (!survey(profiling, surveyed, windows, err))

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "model/baseline.h"
 #include "model/presence.h"
 #include "model/shares.h"
 
@@ -87,10 +88,50 @@ typedef struct {
     bool last;
     const sc_presence *presence; /* by window */
     sc_part_fit *parts;
+    double *baselines; /* windows x length; NULL unless they differ */
 } refit;
 
 static const uint32_t *columns_of(const sc_layout *layout, size_t part) {
     return layout->columns ? layout->columns + part * layout->kept : NULL;
+}
+
+static void find_baselines(refit *job, size_t part) {
+    const sc_layout *layout = job->layout;
+    const sc_windows *windows = &layout->profiling->windows;
+    SC_SCOPED sc_class_sums **cells = SC_NEW(sc_class_sums *, windows->count);
+    SC_SCOPED size_t *numbers = SC_NEW(size_t, windows->count);
+    size_t count = 0, kept = layout->kept;
+    for (size_t view = 0; view < sc_layout_views(layout); view++)
+        if (sc_layout_part(layout, view) == part &&
+            job->presence[view % windows->count] != SC_WINDOW_SILENT) {
+            cells[count] = job->sums->cells[view];
+            numbers[count++] = view % windows->count;
+        }
+    SC_SCOPED double *found = SC_NEW(double, (count * kept));
+    if (!sc_find_baselines(cells, count, found))
+        return;
+    if (!job->baselines)
+        job->baselines = SC_NEW(double, (windows->count * windows->length));
+    const uint32_t *columns = columns_of(layout, part);
+    for (size_t at = 0; at < count * kept; at++)
+        job->baselines[numbers[at / kept] * windows->length + (columns ? columns[at % kept] : at % kept)] =
+            found[at];
+}
+
+/* Replaces a view's sums and examples by copies without its baseline. The caller frees both. */
+static void subtract_baseline(const refit *job, size_t view, sc_class_sums **sums, sc_examples *examples) {
+    const sc_layout *layout = job->layout;
+    const sc_windows *windows = &layout->profiling->windows;
+    const double *baseline = job->baselines + view % windows->count * windows->length;
+    const uint32_t *columns = columns_of(layout, sc_layout_part(layout, view));
+    double *samples = sc_copy(examples->samples.data, examples->samples.rows * examples->samples.stride);
+    examples->samples.data = samples;
+    *sums = sc_class_sums_copy(*sums);
+    for (size_t i = 0; i < layout->kept; i++)
+        (*sums)->offset[i] -= baseline[columns ? columns[i] : i];
+    for (size_t row = 0; row < examples->samples.rows; row++)
+        for (size_t i = 0; i < layout->kept; i++)
+            *samples++ -= baseline[columns ? columns[i] : i];
 }
 
 static sc_pool_settings settings_of(const refit *job, size_t part) {
@@ -120,11 +161,18 @@ static void fit_part(void *context, size_t part, size_t worker) {
         for (size_t view = 0; view < sc_layout_views(layout); view++)
             if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind) {
                 cells[count] = job->sums->cells[layout->by_view ? view : part];
-                examples[count++] = job->first->views[view];
+                examples[count] = job->first->views[view];
+                if (job->baselines)
+                    subtract_baseline(job, view, &cells[count], &examples[count]);
+                count++;
                 json_array_append_new(sboxes, json_integer(windows->sboxes[view % windows->count]));
             }
     sc_pool pool = {cells, layout->by_view ? count : 1, examples, count, job->sums->census.traces};
     sc_pool_fit fit = sc_fit_pool(&pool, settings_of(job, part));
+    for (size_t i = 0; job->baselines && i < count; i++) {
+        free(cells[i]);
+        free((void *)examples[i].samples.data);
+    }
     const uint32_t *columns = columns_of(layout, part);
     for (size_t i = 0; columns && i < fit.point_count; i++)
         fit.points[i] = columns[fit.points[i]];
@@ -179,10 +227,11 @@ static bool publish(const refit *job, sc_error *err) {
     SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
     for (size_t w = 0; w < profiling->windows.count; w++)
         silent[w] = job->presence[w] == SC_WINDOW_SILENT;
-    sc_fitted fitted = {&job->sums->census, models, silent, NAN, job->last};
+    sc_fitted fitted = {&job->sums->census, models, silent, NAN, job->last, .baselines = job->baselines};
     if (job->last) {
         note_unvaried(job);
         fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
+        json_object_set_new(fitted.report, "baselines_differ", json_boolean(job->baselines));
     }
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     json_decref(fitted.report);
@@ -201,11 +250,14 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
     refit job = {layout, sums, first, last, presence, parts};
     if (layout->by_view)
         sc_find_presence(sums->cells, windows, presence);
+    for (size_t part = 0; layout->by_view && layout->options->shrinkage && part < part_count; part++)
+        find_baselines(&job, part);
     sc_parallel_for(part_count, fit_part, &job);
     bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);
     for (size_t part = 0; part < part_count; part++) {
         sc_pool_fit_clear(&parts[part].fit);
         json_decref(parts[part].sboxes);
     }
+    free(job.baselines);
     return ok;
 }

@@ -193,6 +193,20 @@ def test_sboxes_whose_texts_were_fixed_are_attacked_with_the_pooled_model(tmp_pa
     assert any("hardly vary" in note for note in done.stage("profile")["notes"])
 
 
+@pytest.mark.parametrize("model", GAUSSIAN_MODELS)
+@pytest.mark.parametrize("length", [6, 140])
+def test_windows_on_different_waveforms_rank_as_on_one(tmp_path, model, length):
+    clone, victim = pair(5, 1000, 20, length=length)
+    waveforms = np.random.default_rng(1).normal(0, 8, (16, length))
+    flat = attack(tmp_path, clone, victim, model=model, pois=2)
+    uneven = attack(
+        tmp_path, *(x.changed(lambda w: w + waveforms) for x in (clone, victim)), model=model, pois=2
+    )
+    assert uneven.final()["log2_rank"] == pytest.approx(flat.final()["log2_rank"], abs=2)
+    assert uneven.stage("profile")["baselines_differ"] and not flat.stage("profile")["baselines_differ"]
+    assert not uneven.stage("profile")["pooling_hurts"]
+
+
 def test_an_sbox_that_leaks_like_the_others_but_faintly_is_not_silent(tmp_path):
     clone, victim = pair(4, 500, 4000)
     for made in clone, victim:

@@ -1,0 +1,12 @@
+/* S-boxes that leak alike can still sit on different waveforms, as when the stride is no whole number of
+ * samples or of clock cycles. A pooled model takes that for noise unless each window's own is subtracted. */
+#ifndef SC_MODEL_BASELINE_H
+#define SC_MODEL_BASELINE_H
+
+#include "stats/class_sums.h"
+
+/* Whether the windows' baselines differ beyond chance; if so, writes them (count x samples). A baseline is
+ * the window's mean, less what the leakage of its values' bits adds to that (an analysis of covariance). */
+bool sc_find_baselines(sc_class_sums *const *sums, size_t count, double *baselines);
+
+#endif
