@@ -27,6 +27,7 @@ from tests.e2e import writers
 
 Array = Any
 Loaded = tuple[Array, Array]
+ONE_STREAM = "one deflate stream (at the decompressor's limit)"
 
 
 @dataclass
@@ -124,7 +125,7 @@ def project_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case]:
 def compressed_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case]:
     path = folder / "set.npz"
     np.savez_compressed(path, traces=traces, plaintexts=texts)
-    yield Case(".npz, deflated", path, "numpy.load", lambda: arrays_of(np.load(path)), goal=1)
+    yield Case(f".npz, {ONE_STREAM}", path, "numpy.load", lambda: arrays_of(np.load(path)), goal=1)
     path = folder / "set.h5"
     with h5py.File(path, "w") as file:
         file.create_dataset("traces", data=traces, compression="gzip", compression_opts=1)
@@ -133,7 +134,7 @@ def compressed_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case
     path = folder / "set.mat"
     scipy.io.savemat(path, {"traces": traces, "plaintexts": texts}, do_compression=True)
     yield Case(
-        "MATLAB 5, deflated", path, "scipy.io.loadmat", lambda: arrays_of(scipy.io.loadmat(path)), goal=1
+        f"MATLAB 5, {ONE_STREAM}", path, "scipy.io.loadmat", lambda: arrays_of(scipy.io.loadmat(path)), goal=1
     )
 
 

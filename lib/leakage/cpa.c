@@ -151,19 +151,9 @@ void sc_cpa_counted(sc_cpa *cpa, size_t stop, size_t plane, const double *counts
         invert_spreads(cpa, counts, cpa->inverse_spreads + stop * SC_CPA_SCORES + plane * 256);
 }
 
-/* New records soon become rare, so only the guesses near one are looked at. */
-static void raise_best(const sc_line *correlations, const sc_excess *excess, float *best) {
-    for (size_t lane = 0; lane < SC_TILE; lane++)
-        for (size_t high = 0; excess->of_all.at[lane] > 0 && high < 16; high++)
-            for (size_t guess = 16 * high; excess->of_nibble[high].at[lane] > 0 && guess < 16 * high + 16;
-                 guess++)
-                best[guess] = SC_MAX(best[guess], correlations[guess].at[lane]);
-}
-
 void sc_cpa_visit(sc_cpa *cpa, size_t stop, const sc_tile *tile, float *curves, size_t stride) {
     const sc_judge_kernels *kernels = SC_KERNELS(sc_judge);
     _Alignas(64) sc_line centred[256], spare[256], by_lane, largest;
-    _Alignas(64) sc_excess excess;
     sc_line *product = cpa->slices > 1 ? spare : centred;
     for (size_t lane = 0; lane < SC_TILE; lane++)
         by_lane.at[lane] = tile->scatter[lane] > 0 ? (float)(1 / sqrt(tile->scatter[lane])) : 0;
@@ -174,8 +164,7 @@ void sc_cpa_visit(sc_cpa *cpa, size_t stop, const sc_tile *tile, float *curves, 
         }
         float *best = cpa->best + (stop * cpa->workers + tile->worker) * SC_CPA_SCORES + byte * 256;
         kernels->correlations(product, cpa->inverse_spreads + stop * SC_CPA_SCORES + byte * 256, &by_lane,
-                              best, &largest, &excess);
-        raise_best(product, &excess, best);
+                              best, &largest);
         for (size_t s = tile->own.first; curves && s < tile->own.end; s++)
             curves[byte * stride + s] = SC_MIN(largest.at[s - tile->start], 1);
     }

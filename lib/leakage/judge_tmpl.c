@@ -75,8 +75,32 @@ static void filter(sc_line *lines, const float *spectrum, bool add, sc_line *pro
         }
 }
 
-static void correlations(sc_line *lines, const float *by_guess, const sc_line *by_lane, const float *best,
-                         sc_line *largest, sc_excess *excess) {
+/* Floats that are not negative are ordered as their bits are, and the compiler vectorises a maximum of
+ * integers. */
+SC_INLINE float largest_of(const sc_line *line) {
+    int32_t bits[SC_TILE], most = 0;
+    memcpy(bits, line, sizeof bits);
+#pragma GCC unroll 1
+    for (size_t lane = 0; lane < SC_TILE; lane++)
+        most = SC_MAX(most, bits[lane]);
+    float largest;
+    memcpy(&largest, &most, sizeof largest);
+    return largest;
+}
+
+/* New records soon become rare, so only the guesses near one are looked at. */
+static void raise_best(const sc_line *lines, const sc_line *excess_by_nibble, float *best) {
+    for (size_t high = 0; high < 256; high += 16) {
+        if (largest_of(&excess_by_nibble[high / 16]) <= 0)
+            continue;
+        for (size_t guess = high; guess < high + 16; guess++)
+            best[guess] = SC_MAX(best[guess], largest_of(&lines[guess]));
+    }
+}
+
+static void correlations(sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
+                         sc_line *largest) {
+    _Alignas(64) sc_line excess_by_nibble[16], excess;
     sc_vf32 x[16];
     transform_high_nibble(lines);
     EACH_VECTOR (lane) {
@@ -92,11 +116,13 @@ static void correlations(sc_line *lines, const float *by_guess, const sc_line *b
             }
             most = sc_vmax(most, top);
             any = sc_vmax(any, over);
-            VECTOR(excess->of_nibble[high / 16], lane) = over;
+            VECTOR(excess_by_nibble[high / 16], lane) = over;
         }
         VECTOR(*largest, lane) = most;
-        VECTOR(excess->of_all, lane) = any;
+        VECTOR(excess, lane) = any;
     }
+    if (largest_of(&excess) > 0)
+        raise_best(lines, excess_by_nibble, best);
 }
 
 SC_DEFINE_KERNELS(sc_judge) = {

@@ -52,11 +52,6 @@ typedef struct {
 
 SC_DECLARE_KERNELS(sc_gather);
 
-/* Of all guesses, and of those with each high nibble. */
-typedef struct {
-    sc_line of_all, of_nibble[16];
-} sc_excess;
-
 typedef struct {
     /* The sum over 256 classes of each line, or its square, times a weight. */
     void (*weigh)(const sc_line *centred, const float *weights, bool squared, sc_line *sum);
@@ -66,9 +61,9 @@ typedef struct {
      * are overwritten. */
     void (*filter)(sc_line *lines, const float *spectrum, bool add, sc_line *product);
     /* Transforms back, and turns line g into |line| x by_guess[g] x by_lane. Gives each lane's largest
-     * value, and the most by which any of its values exceeds best[g]. */
-    void (*correlations)(sc_line *lines, const float *by_guess, const sc_line *by_lane, const float *best,
-                         sc_line *largest, sc_excess *excess);
+     * value, and raises best[g] to the largest of line g. */
+    void (*correlations)(sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
+                         sc_line *largest);
 } sc_judge_kernels;
 
 SC_DECLARE_KERNELS(sc_judge);
