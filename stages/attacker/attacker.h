@@ -35,6 +35,7 @@ typedef struct {
     size_t outer_windows; /* the first so many are in the outer round, the rest in round 2 of AES-256 */
     size_t key_bytes;
     bool likelihoods;
+    bool masked; /* they are of the masked value, and the masks are known */
     sc_window_store *store;
 
     pthread_mutex_t serving; /* what follows is kept from one callback to the next */

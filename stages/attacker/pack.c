@@ -1,6 +1,7 @@
 /* From batches to the packed rows of attack/traces.h. */
 #include "base/memory.h"
 #include "stages/attacker/attacker.h"
+#include "stages/common/values.h"
 
 #include <string.h>
 
@@ -15,14 +16,9 @@ uint64_t sc_packed_mark(sc_attack_rows rows, size_t row) {
     return mark;
 }
 
-/* One mask may serve every S-box. */
-static uint8_t known_mask(const sc_victim *victim, const sc_batch *batch, size_t row, size_t sbox) {
-    sc_field masks = batch->fields[SC_FIELD_MASK];
-    size_t at = masks.width == 1 ? 0 : sbox;
-    return victim->likelihoods && at < masks.width ? sc_field_row(masks, row)[at] : 0;
-}
-
-static void pack_row(const sc_victim *victim, const sc_batch *batch, size_t row, uint8_t *to, size_t stride) {
+/* `masks` has one for each window of the stream, or is NULL. */
+static void pack_row(const sc_victim *victim, const sc_batch *batch, size_t row, const uint8_t *masks,
+                     uint8_t *to, size_t stride) {
     const sc_attack_layout *layout = &victim->layout;
     size_t bytes = layout->length * sc_dtype_size(layout->type);
     for (size_t w = 0; w < layout->count; w++)
@@ -34,8 +30,8 @@ static void pack_row(const sc_victim *victim, const sc_batch *batch, size_t row,
     if (text)
         memcpy(to + sc_attack_text_offset(layout), text, SC_AES_BLOCK);
     for (size_t w = 0; layout->extras && w < layout->count; w++)
-        to[sc_attack_extra_offset(layout) + w] = sc_target_extra(layout->target, text, layout->sboxes[w]) ^
-                                                 known_mask(victim, batch, row, layout->sboxes[w]);
+        to[sc_attack_extra_offset(layout) + w] =
+            sc_target_extra(layout->target, text, layout->sboxes[w]) ^ (masks ? masks[victim->picks[w]] : 0);
     uint64_t mark = victim->likelihoods ? 0 : sc_profile_mark(batch, row);
     memcpy(to + stride - sizeof mark, &mark, sizeof mark);
 }
@@ -43,8 +39,14 @@ static void pack_row(const sc_victim *victim, const sc_batch *batch, size_t row,
 sc_attack_rows sc_pack_batch(const sc_victim *victim, const sc_batch *batch, size_t first) {
     size_t stride = sc_pack_stride(&victim->layout), count = 0;
     uint8_t *data = sc_alloc_aligned(batch->samples.rows - first, stride);
+    const sc_windows *windows = &victim->stream->windows;
+    SC_SCOPED uint8_t *masks =
+        victim->masked ? SC_NEW(uint8_t, (batch->samples.rows * windows->count)) : NULL;
+    if (masks)
+        sc_batch_bytes(batch, SC_FIELD_MASK, windows->sboxes, windows->count, masks);
     for (size_t row = first; row < batch->samples.rows; row++)
         if (!batch->rejected[row])
-            pack_row(victim, batch, row, data + count++ * stride, stride);
+            pack_row(victim, batch, row, masks ? masks + row * windows->count : NULL, data + count++ * stride,
+                     stride);
     return (sc_attack_rows){data, count, stride};
 }

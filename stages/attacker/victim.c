@@ -1,6 +1,7 @@
 /* One attack source: which of its windows are attacked, and with which models. */
 #include "base/memory.h"
 #include "stages/attacker/attacker.h"
+#include "stages/common/values.h"
 
 #include <string.h>
 
@@ -52,11 +53,15 @@ static bool describe(sc_victim *victim, sc_error *err) {
         return sc_wrap(err, "source '%s'", victim->source->name);
     victim->likelihoods = !sc_node_input(sc_stage_node(victim->stage), SC_MODELS);
     /* A fitted model is of the unmasked value, even where it was profiled with known masks. */
-    bool masked = victim->likelihoods && stream->field_widths[SC_FIELD_MASK];
-    victim->layout = (sc_attack_layout){.target = target,
-                                        .length = stream->windows.length,
-                                        .type = stream->type,
-                                        .extras = masked || target.intermediate == SC_LAST_ROUND_DISTANCE};
+    victim->masked = victim->likelihoods && stream->field_widths[SC_FIELD_MASK];
+    if (victim->masked &&
+        !sc_bytes_check(stream, SC_FIELD_MASK, stream->windows.sboxes, stream->windows.count, err))
+        return false;
+    victim->layout =
+        (sc_attack_layout){.target = target,
+                           .length = stream->windows.length,
+                           .type = stream->type,
+                           .extras = victim->masked || target.intermediate == SC_LAST_ROUND_DISTANCE};
     pick_windows(victim, &stream->windows);
     victim->stream = stream;
     return true;

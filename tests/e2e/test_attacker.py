@@ -121,6 +121,17 @@ def test_known_masks_join_the_users_likelihoods(tmp_path):
     assert attack_of(done)["best_key"] == KEY
 
 
+def test_masks_may_be_given_for_the_attacked_sboxes_alone(tmp_path):
+    stages, _ = own_model(tmp_path, 60, 1, np.random.default_rng(3).integers(0, 256, (60, 16), np.uint8))
+    victim = stages["victim"]
+    for field in "likelihoods", "masks":
+        np.save(victim[field], np.load(victim[field])[:, 2:])
+    victim["sboxes"] = list(range(2, 16))
+    assert run(tmp_path, stages).final()["log2_rank"] == 0
+    np.save(victim["masks"], np.load(victim["masks"])[:, :5])
+    assert "has 5 masks a trace" in refusal(tmp_path, stages, name="few")
+
+
 def test_guessing_entropy_is_the_mean_over_orders(tmp_path):
     stages, rows = own_model(tmp_path, 50, 2.5)
     stages["rank"]["curves"] = {"orders": 400, "traces": 50, "groups": 0}
