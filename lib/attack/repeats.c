@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "base/sorting.h"
 #include "rank/rank.h"
 
 #include <cblas.h>
@@ -89,11 +90,6 @@ bool sc_repeat_groups(const sc_trace_runs *runs, const sc_range *groups, size_t 
                   rank_group, err);
 }
 
-static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 sc_rank_spread sc_repeat_spread(const double *log2_ranks, size_t count, size_t stride) {
     sc_rank_spread spread = {0};
     SC_SCOPED double *sorted = SC_NEW(double, count);
@@ -103,7 +99,7 @@ sc_rank_spread sc_repeat_spread(const double *log2_ranks, size_t count, size_t s
     }
     spread.mean /= count;
     spread.success_rate /= count;
-    qsort(sorted, count, sizeof *sorted, ascending);
+    sc_sort_doubles(sorted, count);
     for (size_t q = 0; q < SC_COUNT(spread.quantiles); q++) {
         size_t below = q * (count - 1) / 4, quarters = q * (count - 1) % 4;
         spread.quantiles[q] =

@@ -4,6 +4,7 @@
 #include "attack/repeats.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "proto/attack.pb-c.h"
 
@@ -170,15 +171,10 @@ static size_t groups_of(const study *self, size_t size) {
     return SC_MIN(self->scores->attack_traces / size, self->options->groups);
 }
 
-static int ascending(const void *a, const void *b) {
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 /* Sorts, drops repeats, and returns how many are left. */
 static size_t sort_distinct(uint64_t *values, size_t count) {
     size_t kept = 0;
-    qsort(values, count, sizeof *values, ascending);
+    sc_sort_words(values, count);
     for (size_t i = 0; i < count; i++)
         if (!kept || values[i] != values[kept - 1])
             values[kept++] = values[i];
