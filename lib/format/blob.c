@@ -68,6 +68,10 @@ sc_shelf *sc_shelf_new(sc_pool *pool, size_t size) {
     return shelf;
 }
 
+bool sc_shelf_holds(const sc_shelf *shelf, const sc_blob *blob) {
+    return shelf && (uintptr_t)blob->data - (uintptr_t)shelf->room < shelf->size;
+}
+
 static uint8_t *take_room(sc_pool *pool, sc_shelf *shelf, size_t size) {
     enum { LINE = 64 };
     size_t at = shelf ? atomic_fetch_add(&shelf->used, (size + LINE - 1) / LINE * LINE) : 0;

@@ -19,6 +19,8 @@ sc_blob *sc_blob_open(sc_pool *pool, const char *path, sc_error *err);
 /* Room that many small files share, so that each costs no page faults. Safe from any thread. */
 typedef struct sc_shelf sc_shelf;
 sc_shelf *sc_shelf_new(sc_pool *pool, size_t size);
+/* False for no shelf. */
+bool sc_shelf_holds(const sc_shelf *shelf, const sc_blob *blob);
 /* Opens a file; a small one goes on the shelf while that has room. The shelf, if any, outlives the blob. */
 sc_blob *sc_blob_shelve(sc_pool *pool, sc_shelf *shelf, const char *path, sc_error *err);
 

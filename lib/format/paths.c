@@ -102,7 +102,8 @@ static int traces_merit(const char *path) {
     return !may_hold_data(path) || subject < SC_FIELD_COUNT ? 0 : subject == SC_SUBJECT_TRACES ? 2 : 1;
 }
 
-static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths, sc_error *err) {
+static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths, sc_paths *near,
+                           sc_error *err) {
     SC_CLEANUP(free_listing) listing all = {0};
     if (!list_folder(folder, &all, err))
         return false;
@@ -117,12 +118,14 @@ static bool find_in_folder(const char *folder, bool may_descend, sc_paths *paths
             add(paths, all.files.items[i]);
     }
     if (!paths->count && all.folders.count == 1 && may_descend)
-        return find_in_folder(all.folders.items[0], false, paths, err);
+        return find_in_folder(all.folders.items[0], false, paths, near, err);
     for (size_t i = 1; i < paths->count; i++)
         if (!differ_in_numbers_only(sc_leaf(paths->items[0]), sc_leaf(paths->items[i])))
             return sc_refuse(
                 err, "%s holds different sets, such as %s and %s; name one file, or several by a glob",
                 folder, sc_leaf(paths->items[0]), sc_leaf(paths->items[i]));
+    *near = all.files;
+    all.files = (sc_paths){0};
     return true;
 }
 
@@ -149,12 +152,17 @@ bool sc_paths_expand(const char *path, sc_paths *paths, sc_error *err) {
     return true;
 }
 
-bool sc_paths_find(const char *path, sc_paths *paths, sc_error *err) {
-    *paths = (sc_paths){0};
-    if (is_folder(path) ? find_in_folder(path, true, paths, err) : sc_paths_expand(path, paths, err))
+bool sc_paths_find_among(const char *path, sc_paths *paths, sc_paths *near, sc_error *err) {
+    *paths = *near = (sc_paths){0};
+    if (is_folder(path) ? find_in_folder(path, true, paths, near, err) : sc_paths_expand(path, paths, err))
         return true;
     sc_paths_free(paths);
     return false;
+}
+
+bool sc_paths_find(const char *path, sc_paths *paths, sc_error *err) {
+    SC_CLEANUP(sc_paths_free) sc_paths near = {0};
+    return sc_paths_find_among(path, paths, &near, err);
 }
 
 /* Leaves those of a folder's files that are not traces. Both lists are in order. */
@@ -210,13 +218,14 @@ static void match_names(const sc_paths *traces, const sc_paths *files, bool alon
             add(&found[field], general[field]);
 }
 
-void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]) {
+void sc_paths_beside(const sc_paths *traces, sc_paths *near, sc_paths found[SC_FIELD_COUNT]) {
     SC_POOL pool = {0};
-    SC_CLEANUP(free_listing) listing here = {0};
+    SC_CLEANUP(free_listing) listing here = {*near};
+    *near = (sc_paths){0};
     SC_CLEANUP(free_listing) listing above = {0};
     sc_error ignored;
     const char *folder = sc_parent(&pool, traces->items[0]);
-    if (!list_folder(folder, &here, &ignored))
+    if (!here.files.count && !list_folder(folder, &here, &ignored))
         return;
     drop_traces(traces, &here.files);
     bool alone = !has_rivals(traces, &here.files);

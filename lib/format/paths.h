@@ -7,9 +7,12 @@
 /* The file itself, a glob's matches or all of a folder's files, in numeric order. */
 bool sc_paths_expand(const char *path, sc_paths *paths, sc_error *err);
 
+/* As sc_paths_find(). If that lists the traces' folder, `near` gets all of its files; the caller frees it. */
+bool sc_paths_find_among(const char *path, sc_paths *paths, sc_paths *near, sc_error *err);
+
 /* For each field, the files beside the traces whose names say that they hold it: one for each trace file, or
- * one for all where no other traces are near that it could belong to. */
-void sc_paths_beside(const sc_paths *traces, sc_paths found[SC_FIELD_COUNT]);
+ * one for all where no other traces are near that it could belong to. Uses up `near`, which may be empty. */
+void sc_paths_beside(const sc_paths *traces, sc_paths *near, sc_paths found[SC_FIELD_COUNT]);
 
 /* Whether the files' last numbers count up from 0 or from 1; *first says which. */
 bool sc_paths_numbered(const sc_paths *paths, size_t *first);

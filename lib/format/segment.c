@@ -58,8 +58,8 @@ static bool find_field(const sc_traceset *set, arrays all, sc_field_id field, co
     if (place->bytes.end) /* of a TRS or raw file's data, or a text file's hex */
         return sc_choose_named(all.items, all.count, "bytes", found, err) ||
                sc_choose_named(all.items, all.count, "data", found, err);
-    const sc_array *usual =
-        set->options.unsought >> field & 1 ? NULL : sc_choose_field(all.items, all.count, field, samples);
+    bool sought = all.count > 1 && !(set->options.unsought >> field & 1);
+    const sc_array *usual = sought ? sc_choose_field(all.items, all.count, field, samples) : NULL;
     if (usual && usual->name != samples)
         *found = *usual;
     return true;

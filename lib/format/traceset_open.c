@@ -27,12 +27,17 @@ typedef struct {
 
 typedef struct {
     sc_traceset *set;
-    sc_paths paths;
+    sc_paths paths, near;
     sc_outside outside[SC_FIELD_COUNT];
     trace_file *files; /* the next few */
     size_t first_file, kept, bytes_so_far;
     sc_segment model; /* the first, which the others must be like */
 } opening;
+
+typedef struct {
+    sc_strand strand;
+    sc_blob blob;
+} detached;
 
 void sc_series_add(sc_series *series, sc_piece piece) {
     piece.first = series->rows;
@@ -122,6 +127,24 @@ static void release_pool(void *pool) {
     free(pool);
 }
 
+/* Bare samples on the shelf need nothing else of their file, so its pool can go at once. Else NULL. */
+static const sc_strand *detach_samples(sc_traceset *set, const trace_file *file, const char *path) {
+    const sc_strand *samples = &file->segments->strands[SC_SERIES_SAMPLES];
+    const sc_blob *blob = samples->array.blob;
+    if (file->contents->array_count > 1 || *samples->array.name || samples->array.note || !blob ||
+        !sc_shelf_holds(set->shelf, blob) || !blob->path || strcmp(blob->path, path) != 0)
+        return NULL;
+    for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
+        if (file->segments->strands[field].array.name)
+            return NULL;
+    detached *copy = SC_POOL_NEW(&set->pool, detached, 1);
+    *copy = (detached){*samples, *blob};
+    copy->blob.path = path;
+    copy->strand.array.name = "";
+    copy->strand.array.blob = &copy->blob;
+    return &copy->strand;
+}
+
 static bool add_file(opening *state, trace_file *file, size_t index, sc_error *err) {
     sc_traceset *set = state->set;
     sc_traceset_info *info = &set->info;
@@ -134,8 +157,9 @@ static bool add_file(opening *state, trace_file *file, size_t index, sc_error *e
     size_t size = sc_times(sc_times(first->rows, first->cols), first->element.size);
     state->bytes_so_far = sc_plus(state->bytes_so_far, size);
     bool worthwhile = (first->rows > 1 && size >= LARGE) || state->bytes_so_far <= SMALL_ONES_KEPT;
-    bool keep = index < ALWAYS_KEPT || file->segment_count > 1 ||
-                (worthwhile && state->kept < MOST_KEPT && !file->contents->holds_descriptor);
+    const sc_strand *apart = detach_samples(set, file, path);
+    bool keep = !apart && (index < ALWAYS_KEPT || file->segment_count > 1 ||
+                           (worthwhile && state->kept < MOST_KEPT && !file->contents->holds_descriptor));
     for (const sc_segment *segment = file->segments; segment < file->segments + file->segment_count;
          segment++) {
         if (!is_like_first(state, segment, err))
@@ -147,7 +171,7 @@ static bool add_file(opening *state, trace_file *file, size_t index, sc_error *e
             if (segment->strands[series].array.name)
                 sc_series_add(
                     &set->series[series],
-                    (sc_piece){.rows = samples->array.rows, path, keep ? &segment->strands[series] : NULL});
+                    (sc_piece){.rows = samples->array.rows, path, keep ? &segment->strands[series] : apart});
     }
     for (size_t i = 0; i < file->contents->left_out_count; i++)
         sc_leave_out(&info->left_out, &info->left_out_count, file->contents->left_out[i].reason,
@@ -206,7 +230,7 @@ static bool open_outside_fields(opening *state, const sc_segment *inside, sc_err
     unsigned sought = ~(set->options.unsought | 1 << SC_FIELD_LABEL | 1 << SC_FIELD_MASK |
                         (unsigned)set->options.key_known << SC_FIELD_KEY);
     sc_paths beside[SC_FIELD_COUNT] = {0};
-    sc_paths_beside(set->options.listed ?: &state->paths, beside);
+    sc_paths_beside(set->options.listed ?: &state->paths, &state->near, beside);
     bool ok = true;
     for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++) {
         sc_outside *outside = &state->outside[field];
@@ -298,7 +322,7 @@ static bool open_all(opening *state, sc_error *err) {
     sc_traceset *set = state->set;
     for (size_t i = 0; i < set->options.listed_count; i++)
         *SC_APPEND(state->paths.items, state->paths.count) = sc_format("%s", set->options.listed->items[i]);
-    if (!set->options.listed && !sc_paths_find(set->options.path, &state->paths, err))
+    if (!set->options.listed && !sc_paths_find_among(set->options.path, &state->paths, &state->near, err))
         return false;
     if (!state->paths.count)
         return sc_refuse(err, "%s: no trace files are there", set->options.path);
@@ -319,6 +343,7 @@ sc_traceset *sc_traceset_open(const sc_traceset_options *options, sc_error *err)
     state.set->options = *options;
     bool ok = open_all(&state, err);
     sc_paths_free(&state.paths);
+    sc_paths_free(&state.near);
     for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
         sc_paths_free(&state.outside[field].paths);
     if (ok)

@@ -325,3 +325,34 @@ def test_stm32_em_is_broken_with_ten_traces(tmp_path):
     )
     result = run(tmp_path, stages)
     assert np.mean([result.final(name)["log2_rank"] for name in victims]) <= 6
+
+
+def test_more_small_files_than_stay_in_memory(tmp_path):
+    traces = RANDOM.integers(-999, 999, (480, 30_001), np.int16)
+    files = {f"C1Trace{i}.trc": writers.lecroy(traces[i : i + 1]) for i in range(len(traces))}
+    back = read_back(tmp_path, {"path": writers.store(tmp_path / "scope", files)})
+    np.testing.assert_array_equal(back["npy"], traces)
+
+
+@pytest.mark.parametrize("storage", [{}, {"shuffle": True}, {"compression": "gzip"}], ids=str)
+def test_hdf5_chunks_after_a_user_block_with_some_never_written(tmp_path, storage):
+    wanted = TRACES.copy()
+    wanted[64:128, 32:] = 7
+    with h5py.File(tmp_path / "set.h5", "w", userblock_size=1024) as file:
+        traces = file.create_dataset(
+            "traces", TRACES.shape, np.int16, chunks=(64, 32), fillvalue=7, **storage
+        )
+        traces[128:], traces[:64], traces[64:128, :32] = TRACES[128:], TRACES[:64], TRACES[64:128, :32]
+    np.testing.assert_array_equal(read_back(tmp_path, {"path": tmp_path / "set.h5"})["npy"], wanted)
+
+
+def test_an_hdf5_dataset_that_is_made_of_other_files(tmp_path):
+    layout = h5py.VirtualLayout(TRACES.shape, np.int16)
+    for first in 0, 150:
+        with h5py.File(tmp_path / f"part{first}.h5", "w") as file:
+            layout[first : first + 150] = h5py.VirtualSource(
+                file.create_dataset("x", data=TRACES[first : first + 150])
+            )
+    with h5py.File(tmp_path / "set.h5", "w") as file:
+        file.create_virtual_dataset("traces", layout)
+    np.testing.assert_array_equal(read_back(tmp_path, {"path": tmp_path / "set.h5"})["npy"], TRACES)
