@@ -63,8 +63,13 @@ static void free_model(sc_model *model) {
     free(model);
 }
 
+static void rebase(sc_model *model, const double *baseline) {
+    for (size_t i = 0; i < model->length; i++)
+        ((mlp_model *)model)->network->centre[i] += baseline[i];
+}
+
 const sc_model_kind sc_mlp_kind = {
-    .name = "mlp", .score = score, .pack = pack, .unpack = unpack, .free = free_model};
+    .name = "mlp", .score = score, .pack = pack, .unpack = unpack, .free = free_model, .rebase = rebase};
 
 void sc_mlp_weigh(const sc_mlp *network, sc_mlp_examples examples, const uint32_t *windows,
                   sc_mlp_evidence *evidence) {

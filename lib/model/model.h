@@ -29,7 +29,7 @@ typedef struct {
     /* The bytes may come from a user's file and have any alignment: check every size and index. */
     sc_model *(*unpack)(sc_bytes bytes, size_t length, sc_error *err);
     void (*free)(sc_model *model);
-    /* Makes a model that is not yet in use subtract `baseline` from each window. NULL if the kind cannot. */
+    /* Makes a model that is not yet in use subtract `baseline` from each window. */
     void (*rebase)(sc_model *model, const double *baseline);
 } sc_model_kind;
 

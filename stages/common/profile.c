@@ -43,8 +43,7 @@ static bool rebase(sc_profile *profile, size_t w, sc_error *err) {
     const Sc__ProfileWindow *window = record->windows[w];
     if (!window->n_baseline)
         return true;
-    if (!profile->models[window->pool]->kind->rebase)
-        return sc_refuse(err, "the model's windows are malformed");
+
     sc_model *model = profile->rebased[w] = unpack(record->pools[window->pool], record->length, err);
     if (model)
         model->kind->rebase(model, window->baseline);

@@ -43,6 +43,7 @@ typedef struct {
     sc_mlp_trainer **trainers; /* by pool */
     sc_census census;
     sc_mlp_evidence *evidence; /* by window */
+    const double *baselines;
 } training;
 
 static void survey(void *context, size_t pool, sc_mlp_examples examples, const uint32_t *windows) {
@@ -230,8 +231,13 @@ static bool publish(training *run, sc_error *err) {
         models[pool] = sc_mlp_model_new(sc_mlp_trainer_best(run->trainers[pool]));
     json_auto_t *report = report_evidence(run);
     sc_mlp_evidence all = all_evidence(run);
-    sc_fitted fitted = {&run->census, models,          silent, all.information / (double)all.rows,
-                        .last = true, .report = report};
+    sc_fitted fitted = {&run->census,
+                        models,
+                        silent,
+                        all.information / (double)all.rows,
+                        .last = true,
+                        .report = report,
+                        .baselines = run->baselines};
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_model_free(models[pool]);
@@ -266,11 +272,17 @@ static void note_unused_options(sc_stage *stage) {
 
 bool sc_profile_mlp(const sc_profiling *profiling, const sc_mlp_options *options, sc_error *err) {
     note_unused_options(profiling->stage);
+    SC_SCOPED double *baselines = NULL;
+    if (!sc_profiling_baselines(profiling, &baselines, err))
+        return false;
     SC_SCOPED sc_mlp_trainer **trainers = SC_NEW(sc_mlp_trainer *, profiling->pool_count);
     SC_SCOPED sc_mlp_evidence *evidence = SC_NEW(sc_mlp_evidence, profiling->windows.count);
-    training run = {profiling, options,
-                    sc_feed_new(profiling, options->validation, options->memory << 20, err), trainers,
-                    .evidence = evidence};
+    training run = {profiling,
+                    options,
+                    sc_feed_new(profiling, baselines, options->validation, options->memory << 20, err),
+                    trainers,
+                    .evidence = evidence,
+                    .baselines = baselines};
     bool ok = run.feed && train(&run, err);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_mlp_trainer_free(trainers[pool]);

@@ -20,6 +20,7 @@ typedef struct {
 
 struct sc_feed {
     const sc_profiling *profiling;
+    const double *baselines;
     double held_out;
     sc_dtype type;
     size_t row_bytes;
@@ -38,13 +39,15 @@ typedef struct {
     size_t parts; /* served so far */
 } pass;
 
-sc_feed *sc_feed_new(const sc_profiling *profiling, double held_out, size_t bytes, sc_error *err) {
+sc_feed *sc_feed_new(const sc_profiling *profiling, const double *baselines, double held_out, size_t bytes,
+                     sc_error *err) {
     sc_dtype type = profiling->streams[0]->type;
     double traces = 0;
     for (size_t i = 0; i < profiling->stream_count; i++) {
         type = profiling->streams[i]->type == type ? type : SC_F64;
         traces += (double)profiling->streams[i]->traces;
     }
+    type = baselines ? SC_F32 : type;
     size_t row_bytes = profiling->windows.length * sc_dtype_size(type);
     /* A row also has a label, a window and a place in the random order. */
     size_t trace_bytes = profiling->windows.count * (row_bytes + 9);
@@ -53,7 +56,7 @@ sc_feed *sc_feed_new(const sc_profiling *profiling, double held_out, size_t byte
                         err))
         return NULL;
     sc_feed *feed = SC_NEW(sc_feed, 1);
-    *feed = (sc_feed){profiling, held_out, type, row_bytes, capacity};
+    *feed = (sc_feed){profiling, baselines, held_out, type, row_bytes, capacity};
     for (set_id set = 0; set < SETS; set++)
         feed->stores[set] = SC_NEW(row_store, profiling->pool_count);
     return feed;
@@ -115,13 +118,22 @@ static set_id set_of(const sc_feed *feed, size_t position) {
                : TRAINING;
 }
 
+static void subtract(const void *from, sc_dtype type, const double *baseline, size_t length, float *to) {
+    SC_SCOPED double *wide = SC_NEW(double, length);
+    sc_to_f64(from, type, length, wide);
+    for (size_t i = 0; i < length; i++)
+        to[i] = (float)(wide[i] - baseline[i]);
+}
+
 static void add_trace(sc_feed *feed, set_id set, const sc_batch *batch, size_t row, const uint8_t *values) {
     const sc_windows *windows = &feed->profiling->windows;
     for (uint32_t w = 0; w < windows->count; w++) {
         const void *from = sc_samples_at(batch->samples, row, batch->offsets[w]);
         void *to = add_row(&feed->stores[set][windows->pools[w]], feed->row_bytes,
                            sc_labels_class(feed->profiling->labels, values[w]), w);
-        if (batch->samples.type == feed->type)
+        if (feed->baselines)
+            subtract(from, batch->samples.type, feed->baselines + w * windows->length, windows->length, to);
+        else if (batch->samples.type == feed->type)
             memcpy(to, from, feed->row_bytes);
         else
             sc_to_f64(from, batch->samples.type, windows->length, to);

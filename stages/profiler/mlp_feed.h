@@ -12,8 +12,10 @@ typedef struct sc_feed sc_feed;
  * by side, each by one thread at a time. */
 typedef void sc_feed_job(void *context, size_t pool, sc_mlp_examples examples, const uint32_t *windows);
 
-/* `held_out` is the share of the traces whose windows are all kept from training. */
-sc_feed *sc_feed_new(const sc_profiling *profiling, double held_out, size_t bytes, sc_error *err);
+/* `held_out` is the share of the traces whose windows are all kept from training. The baselines
+ * (windows x length, borrowed) are subtracted, unless NULL. */
+sc_feed *sc_feed_new(const sc_profiling *profiling, const double *baselines, double held_out, size_t bytes,
+                     sc_error *err);
 void sc_feed_free(sc_feed *feed);
 
 /* The first pass ever: enters all traces in the ledgers and the census, and serves the training rows. */

@@ -7,28 +7,6 @@
 
 enum { FIRST_TRACES = 1024, MOST_TRACES = 65536, MOST_SAMPLES = 4096, TELLING_WINDOWS = 3 };
 
-static bool add_traces(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums,
-                       sc_error *err) {
-    size_t count = profiling->windows.count;
-    sc_reader *reader =
-        sc_reader_new(profiling->stage,
-                      &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = positions});
-    bool ok = true;
-    while (ok && !sc_reader_done(reader)) {
-        const sc_batch *batch = sc_reader_next(reader, err);
-        ok = batch;
-        SC_SCOPED uint8_t *values = ok ? SC_NEW(uint8_t, (batch->samples.rows * count)) : NULL;
-        if (ok)
-            sc_profiling_values(profiling, batch, values);
-        for (size_t w = 0; ok && w < count; w++)
-            if (sums[w])
-                sc_class_sums_add(sums[w], sc_batch_window(batch, w),
-                                  (sc_row_classes){values + w, count, batch->rejected});
-    }
-    sc_reader_free(reader);
-    return ok;
-}
-
 typedef enum { NO_LEAKAGE, CONFIRMED, DOUBTFUL } verdict;
 
 /* CPA picks the key in one window out of 256 by chance. A masked device's means do not differ, so it
@@ -64,7 +42,7 @@ bool sc_profiling_doubts_key(const sc_profiling *profiling, size_t traces, bool 
     for (sc_range next = {0, FIRST_TRACES};
          ok && found != CONFIRMED && next.first < SC_MIN(traces, MOST_TRACES);
          next = (sc_range){next.end, 8 * next.end}) {
-        ok = add_traces(profiling, next, sums, err);
+        ok = sc_profiling_sum(profiling, next, sums, err);
         found = judge(profiling, sums);
     }
     for (size_t w = 0; w < windows->count; w++)

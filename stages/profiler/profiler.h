@@ -4,6 +4,7 @@
 
 #include "runtime/stage.h"
 #include "stages/common/profile.h"
+#include "stats/class_sums.h"
 
 /* What a source's own labels are. Without a word, they stand in for keys that it lacks. */
 typedef enum { SC_OWN_UNSAID = -1, SC_OWN_VALUES, SC_OWN_WEIGHTS } sc_own_labels;
@@ -36,6 +37,13 @@ static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
 /* Writes values[row * windows.count + w], the byte that window w handles, for a batch read with
  * `.windows = true`. */
 void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, uint8_t *values);
+
+/* Adds some positions of the first source to each window's sums of 256 classes, where those are not NULL. */
+bool sc_profiling_sum(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums, sc_error *err);
+
+/* From the first traces: each window's baseline (windows x length), or NULL where no pool's windows differ
+ * in theirs. The caller frees them. */
+bool sc_profiling_baselines(const sc_profiling *profiling, double **baselines, sc_error *err);
 
 /* Refuses own labels that look like Hamming weights but are read as values: they would give a model of
  * nonsense, and a rank that looks secure. Call it once the sources have ended. */

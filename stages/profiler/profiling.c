@@ -55,6 +55,28 @@ void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, u
         values[i] = (uint8_t)((1u << SC_MIN(values[i], 8)) - 1); /* some value of that weight */
 }
 
+bool sc_profiling_sum(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums,
+                      sc_error *err) {
+    size_t count = profiling->windows.count;
+    sc_reader *reader =
+        sc_reader_new(profiling->stage,
+                      &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = positions});
+    bool ok = true;
+    while (ok && !sc_reader_done(reader)) {
+        const sc_batch *batch = sc_reader_next(reader, err);
+        ok = batch;
+        SC_SCOPED uint8_t *values = ok ? SC_NEW(uint8_t, (batch->samples.rows * count)) : NULL;
+        if (ok)
+            sc_profiling_values(profiling, batch, values);
+        for (size_t w = 0; ok && w < count; w++)
+            if (sums[w])
+                sc_class_sums_add(sums[w], sc_batch_window(batch, w),
+                                  (sc_row_classes){values + w, count, batch->rejected});
+    }
+    sc_reader_free(reader);
+    return ok;
+}
+
 bool sc_profiling_check_labels(const sc_profiling *profiling, sc_error *err) {
     enum { TRACES = 1024, TELLING_LABELS = 16 };
     const sc_stream *stream = profiling->streams[0];

@@ -68,6 +68,7 @@ void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
 static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile record) {
     json_t *members = fitted->report ? json_copy(fitted->report) : json_object();
     json_object_set_new(members, "perceived_information", sc_json_measure(fitted->information));
+    json_object_set_new(members, "baselines_differ", json_boolean(fitted->baselines));
     SC_SCOPED char *report = record.report = json_dumps(members, JSON_COMPACT);
     json_decref(members);
     sc_profile_report(stage, &record);
@@ -76,6 +77,21 @@ static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile recor
 
 static bool has_one_key(const sc_census *census) {
     return census->key_checksum && !census->keys_vary;
+}
+
+/* Whether the means of some pool's windows vary more than the samples of one window do. */
+static bool means_lie_apart(const sc_profiling *profiling, const Sc__ProfileWindow *windows) {
+    const sc_windows *layout = &profiling->windows;
+    double between = 0, within = 0;
+    for (size_t w = 1; w < layout->count; w++) {
+        bool compared =
+            windows[w].pool == windows[w - 1].pool && !windows[w].silent && !windows[w - 1].silent;
+        for (size_t s = 0; compared && s < layout->length; s++) {
+            between += pow(windows[w].means[s] - windows[w - 1].means[s], 2);
+            within += pow(windows[w].deviations[s], 2) + pow(windows[w - 1].deviations[s], 2);
+        }
+    }
+    return between > within;
 }
 
 static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__ProfileWindow **windows,
@@ -132,6 +148,13 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
     size_t surveyed = SC_MIN(fitted->census->traces, fitted->last ? LAST_SURVEYED_TRACES : SURVEYED_TRACES);
     if (!survey(profiling, surveyed, windows, err))
         return false;
+    /* One loaded key gives each window one value, and so a mean of its own. */
+    bool fixed_values =
+        has_one_key(fitted->census) && sc_stage_target(profiling->stage).cipher == SC_KEY_LOAD;
+    if (fitted->last && !fitted->baselines && !fixed_values && means_lie_apart(profiling, windows))
+        sc_stage_note(profiling->stage,
+                      "The windows sit on different waveforms, which this pooled model takes for noise, so "
+                      "the rank may overstate security. Compare with 'pooling: false'.");
     bool doubtful = false;
     if (fitted->last && has_one_key(fitted->census) &&
         !sc_profiling_doubts_key(profiling, fitted->census->traces, &doubtful, err))

@@ -231,7 +231,6 @@ static bool publish(const refit *job, sc_error *err) {
     if (job->last) {
         note_unvaried(job);
         fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
-        json_object_set_new(fitted.report, "baselines_differ", json_boolean(job->baselines));
     }
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     json_decref(fitted.report);

@@ -207,6 +207,18 @@ def test_windows_on_different_waveforms_rank_as_on_one(tmp_path, model, length):
     assert not uneven.stage("profile")["pooling_hurts"]
 
 
+def test_the_network_subtracts_the_waveforms_too_and_the_textbook_form_points_them_out(tmp_path):
+    clone, victim = pair(5, 1000, 60)
+    waveforms = np.random.default_rng(1).normal(0, 4, (16, 6))
+    uneven = [x.changed(lambda w: w + waveforms) for x in (clone, victim)]
+    network = {"model": "mlp", "labels": "hamming-weight", "mlp": {"epochs": 5}}
+    flat, done = attack(tmp_path, clone, victim, **network), attack(tmp_path, *uneven, **network)
+    information = [x.stage("profile")["perceived_information"] for x in (flat, done)]
+    assert information[1] == pytest.approx(information[0], abs=0.02) and done.final()["log2_rank"] < 8
+    notes = attack(tmp_path, *uneven, shrinkage=False).stage("profile")["notes"]
+    assert any("different waveforms" in note for note in notes)
+
+
 def test_an_sbox_that_leaks_like_the_others_but_faintly_is_not_silent(tmp_path):
     clone, victim = pair(4, 500, 4000)
     for made in clone, victim:
