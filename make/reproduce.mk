@@ -4,5 +4,5 @@
 
 reproduce:
 	@scripts/need-packages build test
-	@$(MAKE) binary $(BUILD)/bench/tools/rank_timer $(TEST_ENV)/ready
+	@$(MAKE) -s binary $(BUILD)/bench/tools/rank_timer $(TEST_ENV)/ready
 	SIDESTREAM_BUILD=$(abspath $(BUILD)) $(TEST_ENV)/bin/python -m reproduce $(ONLY)

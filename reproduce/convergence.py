@@ -125,8 +125,7 @@ def run(folder: Path) -> Experiment:
             *repeatability(scores, truth),
         ],
         "The paper's rank and sample count belong to one pair of attack traces, and another pair gives "
-        "others. They agree if they lie within the range of our seeds; that the first seed comes closer is "
-        "chance.",
+        "others. They agree if they lie within the range of our seeds.",
         [
             "Samples",
             "Rank",

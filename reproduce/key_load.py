@@ -50,7 +50,7 @@ def run(folder: Path) -> Experiment:
             ),
             Comparison(
                 "Time at 2048 bytes",
-                "Grosso's histograms are slower, and run out of memory past 512 bytes",
+                "at equal width, Grosso's program is slower, and out of memory past 512 bytes",
                 f"{sampled_ms[-1]:.0f} ms for {width(sampled[-1])}; "
                 f"histograms take {histogram_ms[-1]:.0f} ms for {width(histogram[-1])}",
                 sampled_ms[-1] < histogram_ms[-1],

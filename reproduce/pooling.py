@@ -1,13 +1,17 @@
 """S-box pooling, section 4: Table 2 and the guessing-entropy curves, for three devices and four attacks."""
 
+import hashlib
 import json
+import math
+import shutil
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
 
 from reproduce.experiment import PLOT_ONLY, Comparison, Experiment, chart, series
-from reproduce.product import EXAMPLES, Json, call, set_flags
+from reproduce.product import BUILD, EXAMPLES, Json, call, set_flags
 
 ATTACKS = {"mlp": "DL", "template": "TA", "pooled-template": "TA_p", "stochastic": "SA"}
 
@@ -25,40 +29,62 @@ class Device:
     gain: int
     gain_text: str
     curves: tuple[str, ...]  # the sets in the paper's figure
-    order: str  # of the attacks, as the paper words it
+    order: tuple[tuple[str, ...], ...]  # of the unpooled attacks, from the best
     explanation: str
 
 
 SEQUENTIAL = Device(
-    "sequential",
-    "DUT1, unmasked software (Figure 1)",
-    "a ChipWhisperer's XMEGA",
-    *(10_000, 6_700, 50, 16, "16"),
-    ("nPR_1", "PR_16", "nPR_16"),
-    "DL is best, TA and TA_p slightly worse, SA worst",
-    "The simulated leakage is linear in the bits and its noise is Gaussian, which is just what SA and TA_p "
-    "assume, so the network has nothing to add. Our templates are shrunk, so they still fit where the "
-    "paper's are singular.",
+    example="sequential",
+    title="DUT1, unmasked software (Figure 1)",
+    original="a ChipWhisperer's XMEGA",
+    n_ori=10_000,
+    n_min=6_700,
+    samples=50,
+    gain=16,
+    gain_text="16 (optimal)",
+    curves=("nPR_1", "PR_16", "nPR_16"),
+    order=(("DL",), ("TA", "TA_p"), ("SA",)),
+    explanation=(
+        "The simulated leakage is linear in the bits and its noise is Gaussian. That is just what TA, TA_p "
+        "and SA assume, while the network must learn it from some 40 traces a class. Our templates are "
+        "shrunk, so they fit where the paper's are singular. They need so few traces that a sixteenth is a "
+        "few dozen, and whether those match is a close call."
+    ),
 )
 MASKED = Device(
-    "masked",
-    "DUT2, masked software (Figure 2)",
-    "the ASCADv1 traces",
-    *(50_000, 37_000, 700, 14, "14"),
-    ("nPR_1", "PR_14", "nPR_14"),
-    "DL is slightly better than TA and TA_p, SA worst",
-    "The simulated masking is perfect: all classes have the same mean, so TA_p and SA, which model means "
-    "alone, can learn nothing. TA sees the masked value in its covariances.",
+    example="masked",
+    title="DUT2, masked software (Figure 2)",
+    original="the ASCADv1 traces",
+    n_ori=50_000,
+    n_min=37_000,
+    samples=700,
+    gain=14,
+    gain_text="14 (optimal)",
+    curves=("nPR_1", "PR_14", "nPR_14"),
+    order=(("DL",), ("TA", "TA_p"), ("SA",)),
+    explanation=(
+        "The simulated masking is perfect: all classes have the same mean, so TA_p and SA, which model "
+        "means alone, never find the key and have no baseline. TA sees through the mask by its covariances, "
+        "one for each Hamming weight."
+    ),
 )
 PARALLEL = Device(
-    "parallel",
-    "DUT3, masked parallel hardware (Figure 3)",
-    "a 90 nm secure microcontroller whose traces are not public",
-    *(480_000, 410_000, 500, 8, "at least 8"),
-    ("nPR_1", "PR_16", "PR_8", "nPR_8"),
-    "TA and TA_p are better than DL",
-    "The paper puts its lower gain down to the four S-boxes of a group disturbing each other. They do here "
-    "too, but all in the same way, so one model still fits all sixteen.",
+    example="parallel",
+    title="DUT3, masked parallel hardware (Figure 3)",
+    original="a 90 nm secure microcontroller",
+    n_ori=480_000,
+    n_min=410_000,
+    samples=500,
+    gain=8,
+    gain_text="≥ 8 (sub-optimal)",
+    curves=("nPR_1", "PR_16", "PR_8", "nPR_8"),
+    order=(("TA", "TA_p"), ("DL",)),
+    explanation=(
+        "The paper falls short of 16, and puts that down to the four S-boxes of a group disturbing each "
+        "other. They do here too, but all in the same way, so one model still fits all sixteen. A tenth of "
+        "the unmasked value leaks, which TA_p and SA can use. DL and TA learn Hamming weights, to suit the "
+        "fewer traces."
+    ),
 )
 
 
@@ -80,10 +106,14 @@ def study(folder: Path, device: Device) -> dict[str, Json]:
     """The study of each attack, by the paper's name for it."""
     example = EXAMPLES / f"pooling-{device.example}.yaml"
     flags = set_flags(missing_attacks(device, yaml.safe_load(example.read_text())["stages"]))
-    printed = call(
-        "sidestream", "study", "pooling", example, "--out", folder / example.stem, "--json", *flags
-    )
-    by_model = {each["model"]: each for each in json.loads(printed)["study"]["profilers"].values()}
+    # A resumed study keeps its fits, but is slow to go through its sets again, so its answer is kept.
+    inputs = (BUILD / "sidestream").read_bytes() + example.read_bytes() + json.dumps(flags).encode()
+    out = folder / example.stem
+    answer = out.with_suffix(f".{hashlib.sha256(inputs).hexdigest()[:16]}.json")
+    if not answer.exists():
+        call("sidestream", "study", "pooling", example, "--out", out, *flags)
+        shutil.copy(out / "result.json", answer)
+    by_model = {each["model"]: each for each in json.loads(answer.read_text())["study"]["profilers"].values()}
     return {name: by_model[model] for model, name in ATTACKS.items()}
 
 
@@ -95,11 +125,15 @@ def baseline_effort(attack: Json) -> float | None:
     return attack["points"][0]["effort"]
 
 
+def is_in_order(device: Device, efforts: dict[str, float]) -> bool:
+    tiers = [[efforts.get(name, math.inf) for name in tier] for tier in device.order]
+    return all(max(better) < min(worse) for better, worse in pairwise(tiers))
+
+
 def compare(device: Device, attacks: dict[str, Json]) -> list[Comparison]:
     network = attacks["DL"]
     gain, time_gain = network["gain_traces"], network["gain_time"]
     efforts = {name: effort for name, each in attacks.items() if (effort := baseline_effort(each))}
-    best = min(efforts, key=efforts.__getitem__, default=None)
     return [
         Comparison(
             "N_ori; samples in a window",
@@ -107,12 +141,12 @@ def compare(device: Device, attacks: dict[str, Json]) -> list[Comparison]:
             f"{network['n_ori']:,}; {network['samples']}",
         ),
         Comparison("N_min, by DL", f"{device.n_min:,}", figure(network["n_min"])),
-        Comparison("Gain in traces, by DL", device.gain_text, figure(gain), (gain or 0) >= device.gain),
+        Comparison("Gain in traces, by DL", device.gain_text, figure(gain), gain == device.gain),
         Comparison(
             "Gain in time, by DL",
             device.gain_text,
             figure(time_gain, "{:.1f}"),
-            (time_gain or 0) >= 0.75 * device.gain,
+            abs((time_gain or 0) / device.gain - 1) <= 0.25,
         ),
         Comparison(
             "Gain in traces, by the others",
@@ -123,9 +157,9 @@ def compare(device: Device, attacks: dict[str, Json]) -> list[Comparison]:
         ),
         Comparison(
             "Attack traces needed, unpooled",
-            device.order,
+            "fewest first: " + "; ".join(map(" and ".join, device.order)),
             ", ".join(f"{name} {figure(efforts.get(name), '{:,.0f}')}" for name in attacks),
-            best is not None and device.order.startswith(best),
+            is_in_order(device, efforts),
         ),
     ]
 

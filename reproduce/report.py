@@ -25,10 +25,10 @@ SCOPE = [
     "program, and say nothing about those chips.",
     "The pooling studies train for fewer epochs than the paper's 50, on the reduced sizes that the tables "
     "give. N_min follows from the simulated noise, so it is not judged. The paper judges a match by eye, "
-    "and docs/study.md gives our rule. Its gain in time is the ratio of the traces; ours is measured, "
-    "start-up included, and agrees from three quarters of the paper's. The order of the attacks agrees if "
-    "the same one is best. DL is the network, TA templates, TA_p templates with one covariance, and SA the "
-    "stochastic model.",
+    "and docs/study.md gives our rule. Its gain in time follows from fitting one model in place of many; "
+    "ours is measured, and agrees if within a quarter of the paper's. Attack traces needed are those that "
+    "bring the guessing entropy to about 2. DL is the network, TA templates, TA_p templates with one "
+    "covariance, and SA the stochastic model.",
     "Left out: the ASCADv2 traces and networks, and the programs that MCRank is compared with (Glowacz et "
     "al.'s and Grosso's histograms, and GMBounds). What the paper says of them stands beside our figures.",
     "For the real ASCADv1 files there are examples/ascad-fixed-key.yaml and "
@@ -44,7 +44,7 @@ def cells(comparison: Comparison) -> list[str]:
 def tally(experiments: list[Experiment]) -> str:
     verdicts = [each.agrees for experiment in experiments for each in experiment.comparisons]
     testable = len(verdicts) - verdicts.count(None)
-    return f"Published claims that hold here: {verdicts.count(True)} of the {testable} that can be tested."
+    return f"Of the {testable} comparisons that can be judged, {verdicts.count(True)} agree with the papers."
 
 
 def sections(experiment: Experiment) -> list[Json]:

@@ -90,10 +90,11 @@ def run(folder: Path) -> Experiment:
     ]
     return Experiment(
         "MCRank: rescaling (Figures 7 and 8)",
-        "examples/mcrank-correlation.yaml, whose exported windows give the bare correlations that the paper "
-        "multiplies, and examples/mcrank-mlp.yaml, a small network on a simulated masked device that "
-        f"stands in for the ASCADv2 networks. Each has three numbers of attack traces and {SAMPLES:,} "
-        f"samples. An estimate is good if its interval is under {GOOD_WIDTH} bit and meets the histogram's.",
+        "The paper multiplies bare correlations, so NumPy computes them from the windows of "
+        "examples/mcrank-correlation.yaml. A small network on a simulated masked device, "
+        "examples/mcrank-mlp.yaml, stands in for the ASCADv2 networks. Each has three numbers of attack "
+        f"traces and {SAMPLES:,} samples. An estimate is good if its interval is under {GOOD_WIDTH} bit and "
+        "meets the histogram's.",
         [*compare("Profiled correlation", bare), *compare("MLP", learnt)],
         "Rescaling is needed where the scores are far from probabilities. Our network attacks the very "
         "simulation that it learnt from, so its outputs are close to probabilities and δ is near 1. "
