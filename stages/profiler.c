@@ -76,6 +76,10 @@ static void check_gaussian(sc_node *node, sc_problems *problems) {
         sc_node_problem(node, problems, "select",
                         "'%s' cannot see second-order leakage; use 'model: template'",
                         model_names[options->model]);
+    if (options->model == SC_CORRELATION && node->pipeline->target.cipher == SC_KEY_LOAD)
+        sc_node_problem(node, problems, "model",
+                        "a loaded key gives every attack trace the same value, so nothing correlates; use "
+                        "'model: pooled-template'");
     if (gaussian->known_masks && options->model == SC_CORRELATION)
         sc_node_problem(
             node, problems, "known_masks",

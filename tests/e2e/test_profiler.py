@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from devices import GAUSSIAN_MODELS, attack, pair, stages_for
-from support import refusal, run
+from support import refusal, run, simulated
 
 
 @pytest.mark.parametrize("profile", [{}, {"model": "template", "pois": [4, 1]}])
@@ -91,3 +91,8 @@ def test_a_saved_model_is_refused_if_damaged_or_of_another_target(tmp_path):
 )
 def test_what_cannot_be_fitted_is_refused_at_the_start(tmp_path, length, options, words):
     assert words in refusal(tmp_path, stages_for(tmp_path, *pair(5, 4, 2, length=length), **options))
+
+
+def test_correlation_is_refused_for_a_loaded_key(tmp_path):
+    stages = simulated(profile={"model": "correlation"})
+    assert "nothing correlates" in refusal(tmp_path, stages, cipher="key-load")
