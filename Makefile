@@ -1,6 +1,7 @@
 # make          build/sidestream          make test     unit and end-to-end tests
 # make run      run pipeline.yaml         make bench    time it beside its peers
 # make lint     formatter, linters, types make format   rewrite the sources in the house style
+# make install, deb, wheel                 make reproduce  both papers beside their figures
 
 VERSION := 0.1.0
 BUILD ?= build

@@ -51,11 +51,11 @@ def start_up(bench: Bench) -> Iterator[Row]:
 
 
 def replicas(bench: Bench) -> Iterator[Row]:
-    traces = bench.about(20_000)
+    traces = bench.about(40_000)
     timings = []
     for count in (1, 2):
         stages = evaluation(traces, dtype="int8")
-        steps = [{"reference": [200 + i, 400 + i], "search": [30, 800]} for i in range(16)]
+        steps = [{"reference": [200 + i, 400 + i], "search": [30, 800]} for i in range(32)]
         stages["align"] = {"type": "aligner", "inputs": ["clone", "victim"], "steps": steps}
         stages["align"] |= {"replicas": count, "threads": 1}
         stages["pool"]["inputs"] = ["align"]
@@ -63,7 +63,7 @@ def replicas(bench: Bench) -> Iterator[Row]:
     same_rank(*timings)
     yield Row(
         "Two aligner replicas",
-        f"{traces:,} traces, 16 steps",
+        f"{traces:,} traces, 32 steps",
         "run",
         timings[1],
         "one replica",
@@ -80,7 +80,7 @@ def checkpoints(bench: Bench) -> Iterator[Row]:
     with environment("SIDESTREAM_COMMIT_SECONDS", "1e9"):
         never = bench.run(stages, 2)
     same_rank(usual, never)
-    yield Row("With checkpoints", f"{traces:,} traces, 16 models", "run", usual, "with none", never, 1 / 1.05)
+    yield Row("With checkpoints", f"{traces:,} traces, 16 models", "run", usual, "with none", never, 0.95)
 
 
 def growth(bench: Bench) -> Iterator[Row]:

@@ -13,7 +13,9 @@
 #define SC_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SC_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The caller owns every result here and releases it with free(). */
+/* The caller owns every result here and releases it with free(). Large blocks that come and go should
+ * not be aligned: glibc often cannot fit the next aligned block where the last one was, and the heap grows.
+ */
 void *sc_alloc(size_t count, size_t size) __attribute__((returns_nonnull));         /* zeroed */
 void *sc_alloc_aligned(size_t count, size_t size) __attribute__((returns_nonnull)); /* 64; not zeroed */
 /* The same, in huge pages where it is large enough, which spare most page faults. */

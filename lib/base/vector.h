@@ -28,7 +28,6 @@
 
 typedef float sc_vf32 SC_VECTOR_OF(SC_VEC_BYTES);
 typedef double sc_vf64 SC_VECTOR_OF(SC_VEC_BYTES);
-typedef int16_t sc_vi16 SC_VECTOR_OF(SC_VEC_BYTES);
 typedef int32_t sc_vi32 SC_VECTOR_OF(SC_VEC_BYTES);
 typedef uint32_t sc_vu32 SC_VECTOR_OF(SC_VEC_BYTES);
 typedef int64_t sc_vi64 SC_VECTOR_OF(SC_VEC_BYTES);

@@ -65,7 +65,7 @@ static void make_own_copy(sc_piece *piece, const sc_request *request) {
     if (piece->copy)
         return;
     size_t row_bytes = request->cols * sc_dtype_size(piece->samples.type);
-    piece->copy = sc_alloc_aligned(piece->samples.rows, row_bytes);
+    piece->copy = sc_resize(NULL, piece->samples.rows, row_bytes);
     sc_piece_gather(piece, request, piece->copy);
     piece->samples =
         (sc_samples){piece->copy, piece->samples.type, piece->samples.rows, request->cols, row_bytes};

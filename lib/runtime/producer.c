@@ -19,7 +19,7 @@ struct sc_output {
 
 void *sc_output_samples(sc_output *out) {
     if (!out->samples)
-        out->samples = sc_alloc_aligned(out->rows, out->row_bytes);
+        out->samples = sc_resize(NULL, out->rows, out->row_bytes);
     return out->samples + out->base * out->row_bytes;
 }
 

@@ -234,7 +234,7 @@ static void start_joining(sc_reader *reader, size_t rows) {
     size_t stride = reader->request.cols * sc_dtype_size(stream->type), row_bytes = stride + 1;
     for (sc_field_id id = 0; id < SC_FIELD_COUNT; id++)
         row_bytes += stream->field_widths[id];
-    uint8_t *room = reader->joined = sc_alloc_aligned(rows, row_bytes);
+    uint8_t *room = reader->joined = sc_resize(NULL, rows, row_bytes);
     batch->samples = (sc_samples){room, stream->type, rows, reader->request.cols, stride};
     batch->offsets = reader->offsets_in_spans;
     room += rows * stride;

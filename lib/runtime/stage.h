@@ -156,10 +156,10 @@ void sc_stage_run_again(sc_stage *stage);
 /* Records: named, numbered, replayable streams of messages, such as models and scores. Readers see a
  * record at once; after a crash the stage must publish the same ones again from sc_stage_published(). */
 
-void sc_stage_publish(sc_stage *stage, const char *stream, const void *message, bool last);
-size_t sc_stage_published(const sc_stage *stage, const char *stream);
+void sc_stage_publish(sc_stage *stage, const char *name, const void *message, bool last);
+size_t sc_stage_published(const sc_stage *stage, const char *name);
 /* For provisional values: the stream holds only this record, under a higher index, and is not stored. */
-void sc_stage_show(sc_stage *stage, const char *stream, const void *message);
+void sc_stage_show(sc_stage *stage, const char *name, const void *message);
 
 #define SC_FOREVER (-1.0)
 

@@ -58,7 +58,6 @@ static bool check_value(MDB_val name, MDB_val stored, sc_bytes *value, sc_error 
 
 static int open_env(sc_store *store) {
     int status = mdb_env_create(&store->env);
-    status = status ? status : mdb_env_set_mapsize(store->env, (size_t)1 << 39);
     /* Without the second sync a power cut may undo the last commit, whole, which only repeats its work. */
     unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOMETASYNC;
     status = status ? status : mdb_env_open(store->env, store->path, flags, 0600);
@@ -249,10 +248,23 @@ static int write_change(MDB_txn *txn, MDB_dbi dbi, const change *item) {
     return status;
 }
 
+/* The map grows with the state, since one huge map would fail where address space is limited. */
+static int make_room(sc_store *store) {
+    const size_t unit = 16 << 20, for_each_value = 64 << 10;
+    MDB_envinfo map;
+    MDB_stat pages;
+    mdb_env_info(store->env, &map);
+    mdb_env_stat(store->env, &pages);
+    size_t needed = (map.me_last_pgno + 1) * pages.ms_psize + store->committing.bytes +
+                    store->committing.count * for_each_value + unit;
+    return needed <= map.me_mapsize ? 0 : mdb_env_set_mapsize(store->env, (needed / unit + 1) * 2 * unit);
+}
+
 static int write_changes(sc_store *store) {
     MDB_txn *txn = NULL;
     MDB_dbi dbi;
     int status = store->env ? 0 : open_env(store);
+    status = status ? status : make_room(store);
     status = status ? status : begin(store, 0, &txn, &dbi);
     for (size_t i = 0; !status && i < store->committing.count; i++)
         status = write_change(txn, dbi, &store->committing.items[i]);

@@ -1,4 +1,4 @@
-"""What the README and the manual show is true: their commands and pipelines run, and their links lead somewhere."""
+"""The README and the docs: their commands and pipelines run, and their links lead somewhere."""
 
 import functools
 import json

@@ -61,7 +61,8 @@ def test_the_man_page_has_every_command_and_flag():
 )
 def test_bash_completes_commands_flags_and_choices(words, offered):
     script = sidestream("generate", "bash").stdout + (
-        'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _sidestream "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+        'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+        '_sidestream "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
     )
     done = subprocess.run(
         ["bash", "-c", script, "bash", "sidestream", *words], capture_output=True, text=True

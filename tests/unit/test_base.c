@@ -96,7 +96,7 @@ static void random_orders_are_uniform(void **state) {
             seen[i][order[i]]++;
     }
     for (size_t i = 0; i < 16; i++)
-        assert_near((double)seen[i / 4][i % 4], 10000, 400); /* 4.6 standard deviations */
+        assert_in_range(seen[i / 4][i % 4], 9600, 10400); /* 4.6 standard deviations */
 }
 
 static void counts_are_grouped_in_thousands(void **state) {

@@ -99,11 +99,31 @@ static void a_damaged_file_is_whole_or_discarded(void **state) {
     assert_in_range(discarded, 30, 60);
 }
 
+static void the_file_grows_as_far_as_its_values_need(void **state) {
+    (void)state;
+    const size_t size = 25 << 20;
+    sc_error damage, err;
+    sc_store *store = open_store(&damage);
+    for (int n = 0; n < 4; n++) {
+        SC_SCOPED char *name = sc_format("large %d", n);
+        sc_store_put(store, name, (sc_bytes){memset(sc_alloc(size, 1), n, size), size});
+        assert_ok(sc_store_commit(store, &err), err);
+    }
+    sc_store_close(store);
+    store = open_store(&damage);
+    sc_bytes got;
+    assert_ok(sc_store_get(store, "large 2", &got, &err), err);
+    assert_true(got.size == size && got.data[size - 1] == 2);
+    free(got.data);
+    sc_store_close(store);
+}
+
 int main(void) {
     path = sc_format("%s/state.lmdb", mkdtemp(folder));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_committed_values_outlive_the_store),
         cmocka_unit_test(a_damaged_file_is_whole_or_discarded),
+        cmocka_unit_test(the_file_grows_as_far_as_its_values_need),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     sc_error err;
