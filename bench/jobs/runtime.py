@@ -51,7 +51,7 @@ def start_up(bench: Bench) -> Iterator[Row]:
 
 
 def replicas(bench: Bench) -> Iterator[Row]:
-    traces = bench.about(40_000)
+    traces = bench.about(150_000)
     timings = []
     for count in (1, 2):
         stages = evaluation(traces, dtype="int8")
@@ -59,7 +59,7 @@ def replicas(bench: Bench) -> Iterator[Row]:
         stages["align"] = {"type": "aligner", "inputs": ["clone", "victim"], "steps": steps}
         stages["align"] |= {"replicas": count, "threads": 1}
         stages["pool"]["inputs"] = ["align"]
-        timings.append(bench.run(stages))
+        timings.append(bench.run(stages, 1))
     same_rank(*timings)
     yield Row(
         "Two aligner replicas",
