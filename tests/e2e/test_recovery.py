@@ -141,8 +141,8 @@ def test_a_resume_starts_from_the_last_checkpoint(tmp_path):
         )
         wait_until(lambda: job.stage("profile")["traces"] > committed)
     with Background(path, tmp_path / "out") as job:
+        wait_until(lambda: "stage 'profile': resumed from its last checkpoint" in job.log.read_text())
         assert wait_until(lambda: job.stage("profile").get("traces")) >= committed
-        assert "stage 'profile': resumed from its last checkpoint" in job.log.read_text()
 
 
 def test_a_stage_that_hangs_is_restarted(tmp_path):

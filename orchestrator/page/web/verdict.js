@@ -90,7 +90,7 @@ function rankVerdict(run, attack) {
       : reached
         ? `The ${subject} is within reach of a search`
         : point.contradicted
-          ? "The scores contradict the given key; check it before drawing a conclusion"
+          ? "The scores contradict the given key; read the notes before drawing a conclusion"
         : doubted
           ? "The attack failed; read the notes before drawing a conclusion"
           : `This attack did not recover the ${subject}`;
