@@ -110,6 +110,8 @@ bool sc_stage_describe(sc_stage *stage, const sc_node *source, sc_error *err);
 const sc_stream *sc_stage_output(sc_stage *stage, const char *source, sc_error *err);
 /* A field's width as it leaves the stage: nothing that tells an attack's key does. */
 size_t sc_stream_sent_width(const sc_stream *stream, sc_field_id field);
+/* Brings the total of a live source up to date; does nothing in any other stage. */
+void sc_stage_count_live_traces(sc_stage *stage);
 extern const sc_method sc_stream_methods[];
 
 /* reader.c: how many rows of `cols` samples, with their fields, fit in that many bytes; at least one. */

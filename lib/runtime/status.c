@@ -94,6 +94,7 @@ static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, 
     if (request->verify)
         sc_stage_verify(stage);
     double deadline = sc_now() + fmin(request->seconds, SC_LONGEST_WAIT);
+    sc_stage_count_live_traces(stage);
     pthread_mutex_lock(&stage->lock);
     while (stage->phase <= request->known_phase && sc_wait_until(&stage->changed, &stage->lock, deadline))
         continue;

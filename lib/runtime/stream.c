@@ -120,6 +120,17 @@ static bool serve_description(sc_stage *stage, const void *request, sc_reply *re
     return true;
 }
 
+void sc_stage_count_live_traces(sc_stage *stage) {
+    sc_lane *lane = sc_stage_lane(stage, stage->node);
+    pthread_mutex_lock(&stage->lock);
+    bool live = lane->described && lane->output.live;
+    pthread_mutex_unlock(&stage->lock);
+    size_t traces = live ? stage->node->def->await(stage, 0, 0).traces : 0;
+    pthread_mutex_lock(&stage->lock);
+    lane->total = SC_MAX(lane->total, traces);
+    pthread_mutex_unlock(&stage->lock);
+}
+
 static bool serve_extent(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
     const Sc__AwaitRequest *request = message;
     const sc_stream *stream = sc_stage_output(stage, stage->node->name, err);
@@ -129,10 +140,6 @@ static bool serve_extent(sc_stage *stage, const void *message, sc_reply *reply, 
     if (stream->live)
         extent =
             stage->node->def->await(stage, request->traces, fmax(0, fmin(request->seconds, SC_LONGEST_WAIT)));
-    pthread_mutex_lock(&stage->lock);
-    sc_lane *lane = sc_stage_lane(stage, stage->node);
-    lane->total = SC_MAX(lane->total, extent.traces);
-    pthread_mutex_unlock(&stage->lock);
     Sc__Extent answer = SC__EXTENT__INIT;
     answer.traces = extent.traces;
     answer.sealed = extent.sealed;
