@@ -33,6 +33,8 @@ struct sc_store {
     char *path;
     pthread_mutex_t env_lock; /* stands in for LMDB's lock file, whose mapping a full disk would break */
     MDB_env *env;
+    MDB_txn *check_txn; /* of the check at opening; kept here so that they can be released after a fault */
+    MDB_cursor *check_cursor;
     /* A commit works on a list of its own, so that readers of new values do not wait for the disk. */
     pthread_mutex_t changes_lock;
     change_list waiting, committing;
@@ -75,24 +77,20 @@ static int begin(sc_store *store, unsigned flags, MDB_txn **txn, MDB_dbi *dbi) {
 }
 
 static bool check_all_values(sc_store *store, sc_error *err) {
-    MDB_txn *txn;
     MDB_dbi dbi;
-    MDB_cursor *cursor = NULL;
     MDB_stat expected = {0};
-    int status = begin(store, MDB_RDONLY, &txn, &dbi);
-    status = status ? status : mdb_stat(txn, dbi, &expected);
-    status = status ? status : mdb_cursor_open(txn, dbi, &cursor);
+    int status = begin(store, MDB_RDONLY, &store->check_txn, &dbi);
+    status = status ? status : mdb_stat(store->check_txn, dbi, &expected);
+    status = status ? status : mdb_cursor_open(store->check_txn, dbi, &store->check_cursor);
     size_t count = 0;
     bool ok = true;
     MDB_val name, stored;
     sc_bytes value;
     while (ok && !status && count <= expected.ms_entries &&
-           !(status = mdb_cursor_get(cursor, &name, &stored, MDB_NEXT))) {
+           !(status = mdb_cursor_get(store->check_cursor, &name, &stored, MDB_NEXT))) {
         ok = check_value(name, stored, &value, err);
         count++;
     }
-    mdb_cursor_close(cursor);
-    mdb_txn_abort(txn);
     return ok &&
            ((status == MDB_NOTFOUND && count == expected.ms_entries) || sc_fail(err, "values are missing"));
 }
@@ -127,6 +125,8 @@ static bool check_file(sc_store *store, sc_error *err) {
     else
         sc_fail(err, "it is cut short or garbled");
     checking = false;
+    mdb_cursor_close(store->check_cursor);
+    mdb_txn_abort(store->check_txn);
     for (size_t i = 0; i < SC_COUNT(faults); i++)
         sigaction(faults[i], &before[i], NULL);
     return ok;

@@ -84,8 +84,9 @@ static void add_account(json_t *entry, const sc_node *node, const sc_node *sourc
     json_object_set_new(account, "tallies", tallies);
 }
 
+/* A live source's readers may have heard of more than it last said itself. */
 static size_t total_of(sc_views views, const sc_node *source) {
-    return sc_view_of(views, source, 0)->totals[0];
+    return SC_MAX(sc_view_of(views, source, 0)->totals[0], ledger_of(views, source, source)->traces);
 }
 
 static json_t *stage_entry(sc_views views, const sc_node *node) {
