@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import yaml
+
+from bench.memory import growth, watching
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SIDESTREAM_BUILD", ROOT / "build"))
@@ -46,10 +47,16 @@ class Row:
     goal: float = 2.0  # the least ratio that is wanted
     bytes_read: float = 0  # what the job must read, and
     flops: float = 0  # compute, for the share of the machine's limit
+    # Other limits, by name: the seconds that the job would take at each, as measured in the same run.
+    limits: dict[str, float] = field(default_factory=dict)
 
     @property
     def ratio(self) -> float:
         return self.peer.seconds / self.ours.seconds
+
+    @property
+    def missed(self) -> bool:
+        return self.ratio < self.goal
 
 
 @dataclass
@@ -94,24 +101,13 @@ def script(module: str, *arguments: object) -> Command:
     return [sys.executable, "-m", f"bench.peers.{module}", *map(str, arguments)]
 
 
-def private_bytes(process: psutil.Process) -> int:
-    total = 0
-    try:
-        for member in [process, *process.children(recursive=True)]:
-            lines = Path(f"/proc/{member.pid}/status").read_text().splitlines()
-            total += sum(int(x.split()[1]) * 1024 for x in lines if x.startswith(("RssAnon", "RssShmem")))
-    except (psutil.Error, OSError):
-        pass  # it ended while being looked at
-    return total
-
-
 def peak_memory(command: Command) -> int:
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=ROOT)
-    peak = 0
-    while process.poll() is None:
-        peak = max(peak, private_bytes(process))
-        time.sleep(0.002)
-    return peak
+    """The most private memory that a command's processes hold together, a C tool's inputs included."""
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, stdout=quiet, stderr=quiet, cwd=ROOT)
+    with watching([process.pid]) as peak:
+        process.wait()
+    return peak.bytes
 
 
 def time_command(command: Command, repeats: int = 3, memory: bool = True) -> Timing:
@@ -139,11 +135,22 @@ def time_command(command: Command, repeats: int = 3, memory: bool = True) -> Tim
 def time_call(
     call: Callable[[], Any], repeats: int = 3, prepare: Callable[[], None] = lambda: None
 ) -> tuple[Timing, Any]:
-    """The best wall time of a call in this process, and what it returned."""
-    best, value = float("inf"), None
-    for _ in range(repeats):
-        prepare()
+    """The best wall time of a call in this process, and what it returned.
+
+    The memory is what the first call takes beyond what was held before, so its inputs are not in it.
+    """
+    times = []
+
+    def once() -> Any:
         start = time.perf_counter()
-        value = call()
-        best = min(best, time.perf_counter() - start)
-    return Timing(best), value
+        returned = call()
+        times.append(time.perf_counter() - start)
+        return returned
+
+    prepare()
+    with growth() as peak:
+        value = once()
+    for _ in range(repeats - 1):
+        prepare()
+        value = once()
+    return Timing(min(times), peak.bytes), value

@@ -31,21 +31,27 @@ def measure_limits() -> Limits:
 
 def show_time(timing: Timing) -> str:
     scale, unit = (1, "s") if timing.seconds >= 1 else (1e3, "ms") if timing.seconds >= 1e-3 else (1e6, "µs")
-    memory = f", {timing.peak_bytes / 1e6:.0f} MB" if timing.peak_bytes else ""
-    return f"{timing.seconds * scale:.3g} {unit}{memory}"
+    amount = timing.seconds * scale
+    shown = f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"
+    if timing.peak_bytes is None:
+        return shown
+    return shown + (f", {timing.peak_bytes / 1e6:,.0f} MB" if timing.peak_bytes >= 1e6 else ", under 1 MB")
 
 
 def show_share(row: Row, limits: Limits) -> str:
+    """Of the limit that binds first."""
     seconds, limit = max(
         (row.bytes_read / limits.bytes_per_second, "memory"),
         (row.flops / limits.flops_per_second, "arithmetic"),
+        *((seconds, name) for name, seconds in row.limits.items()),
     )
-    return f"{100 * seconds / row.ours.seconds:.0f}% of {limit}" if seconds else ""
+    percent = 100 * seconds / row.ours.seconds
+    return f"{percent:.{0 if percent >= 1 else 2}f}% of {limit}" if seconds else ""
 
 
 def show_row(row: Row, limits: Limits) -> str:
     ratio = f"{row.ratio:,.0f}×" if row.ratio >= 100 else f"{row.ratio:.3g}×"
-    goal = f"{row.goal:g}×" + (" **missed**" if row.ratio < row.goal else "")
+    goal = f"{row.goal:g}×" + (" **missed**" if row.missed else "")
     cells = [row.job, row.shape, row.interface, show_time(row.ours), row.peer_name, show_time(row.peer)]
     return "| " + " | ".join([*cells, ratio, goal, show_share(row, limits)]) + " |"
 
@@ -64,9 +70,12 @@ def main() -> None:
     )
     print("| Job | Shape | Through | sidestream | Peer | Peer's time | Ratio | Goal | Share of limit |")
     print("| --- | --- | --- | --- | --- | --- | --- | --- | --- |")
+    missed = []
     for name in arguments.only or names:
         with tempfile.TemporaryDirectory(dir=BUILD) as folder:
             for row in importlib.import_module(f"bench.jobs.{name}").rows(
                 Bench(Path(folder), arguments.seed)
             ):
                 print(show_row(row, limits), flush=True)
+                missed.append(row.missed)
+    print(f"\n{sum(missed)} of {len(missed)} rows missed their goal.")
