@@ -26,13 +26,21 @@ void *sc_alloc_aligned(size_t count, size_t size) {
     return or_exit(block);
 }
 
+enum { HUGE_PAGE = 2 << 20 };
+
 void *sc_alloc_huge(size_t bytes) {
-    enum { HUGE_PAGE = 2 << 20 };
     char *block = sc_alloc_aligned(bytes, 1);
     size_t skip = -(uintptr_t)block % HUGE_PAGE;
     if (bytes > skip + HUGE_PAGE)
         madvise(block + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return block;
+}
+
+void sc_heap_use_huge_pages(void) {
+    static void *volatile small_pages; /* kept, so that nothing else is put there */
+    char *block = sc_alloc_huge(15 * (size_t)HUGE_PAGE);
+    small_pages = realloc(block, -(uintptr_t)block % HUGE_PAGE + 1);
+    (void)small_pages;
 }
 
 void *sc_resize(void *block, size_t count, size_t size) {

@@ -20,6 +20,8 @@ void *sc_alloc(size_t count, size_t size) __attribute__((returns_nonnull));     
 void *sc_alloc_aligned(size_t count, size_t size) __attribute__((returns_nonnull)); /* 64; not zeroed */
 /* The same, in huge pages where it is large enough, which spare most page faults. */
 void *sc_alloc_huge(size_t bytes) __attribute__((returns_nonnull));
+/* Puts the next 28 MB of the heap in huge pages. For the start of a process that will not fork. */
+void sc_heap_use_huge_pages(void);
 void *sc_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void *sc_copy(const void *data, size_t size) __attribute__((returns_nonnull));
 char *sc_format(const char *format, ...) SC_PRINTF(1) __attribute__((returns_nonnull));
