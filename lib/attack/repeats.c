@@ -10,8 +10,7 @@
 
 typedef struct {
     const sc_trace_runs *runs;
-    const size_t *rungs;
-    size_t rung_count;
+    sc_shuffles shuffles;
     const sc_range *groups;
     uint64_t seed;
     double *log2_ranks, *subkey_ranks;
@@ -22,14 +21,18 @@ static size_t run_size(const sc_trace_runs *runs) {
     return runs->subkeys * sc_evidence_width(runs->correlation);
 }
 
-static void add_run(const sc_trace_runs *runs, size_t run, double *evidence) {
-    cblas_daxpy((int)run_size(runs), 1, runs->evidence + run * run_size(runs), 1, evidence, 1);
+static void add_runs(const sc_trace_runs *runs, sc_range range, double *evidence) {
+    for (size_t run = range.first; run < range.end; run++)
+        cblas_daxpy((int)run_size(runs), 1, runs->evidence + run * run_size(runs), 1, evidence, 1);
 }
 
 static double rank_evidence(const sc_trace_runs *runs, const double *evidence, uint64_t seed,
                             double *subkey_ranks, sc_error *err) {
-    SC_SCOPED double *scores = SC_NEW_ALIGNED(double, (runs->subkeys * SC_VALUES));
-    sc_evidence_scores(evidence, runs->correlation, runs->subkeys, scores);
+    SC_SCOPED double *of_correlations =
+        runs->correlation ? SC_NEW(double, (runs->subkeys * SC_VALUES)) : NULL;
+    if (runs->correlation)
+        sc_evidence_scores(evidence, true, runs->subkeys, of_correlations);
+    const double *scores = runs->correlation ? of_correlations : evidence;
     bool found = true;
     for (size_t j = 0; j < runs->subkeys; j++) {
         subkey_ranks[j] = sc_rank_in_row(scores + j * SC_VALUES, SC_VALUES, runs->key[j]);
@@ -46,12 +49,13 @@ static void follow_order(void *context, size_t index, size_t worker) {
     const repetition *job = context;
     const sc_trace_runs *runs = job->runs;
     sc_random random = {.seed = sc_seed(job->seed, index)};
-    SC_SCOPED uint32_t *order = SC_NEW(uint32_t, runs->runs);
+    const sc_shuffles *plan = &job->shuffles;
+    SC_SCOPED uint32_t *order = SC_NEW(uint32_t, plan->unit_count);
     SC_SCOPED double *evidence = SC_NEW(double, run_size(runs));
-    sc_random_order(&random, order, runs->runs);
-    for (size_t rung = 0, added = 0, at = index * job->rung_count; rung < job->rung_count; rung++, at++) {
-        for (; added < job->rungs[rung]; added++)
-            add_run(runs, order[added], evidence);
+    sc_random_order(&random, order, plan->unit_count);
+    for (size_t rung = 0, added = 0, at = index * plan->rung_count; rung < plan->rung_count; rung++, at++) {
+        for (; added < plan->rungs[rung]; added++)
+            add_runs(runs, plan->units[order[added]], evidence);
         job->log2_ranks[at] = rank_evidence(runs, evidence, sc_random_bits(&random),
                                             job->subkey_ranks + at * runs->subkeys, &job->errors[worker]);
     }
@@ -60,8 +64,7 @@ static void follow_order(void *context, size_t index, size_t worker) {
 static void rank_group(void *context, size_t index, size_t worker) {
     const repetition *job = context;
     SC_SCOPED double *evidence = SC_NEW(double, run_size(job->runs) + job->runs->subkeys);
-    for (size_t run = job->groups[index].first; run < job->groups[index].end; run++)
-        add_run(job->runs, run, evidence);
+    add_runs(job->runs, job->groups[index], evidence);
     job->log2_ranks[index] = rank_evidence(job->runs, evidence, sc_seed(job->seed, index),
                                            evidence + run_size(job->runs), &job->errors[worker]);
 }
@@ -77,11 +80,10 @@ static bool repeat(repetition job, size_t count, sc_job *each, sc_error *err) {
     return true;
 }
 
-bool sc_repeat_orders(const sc_trace_runs *runs, size_t orders, const size_t *rungs, size_t rung_count,
-                      uint64_t seed, double *log2_ranks, double *subkey_ranks, sc_error *err) {
-    repetition job = {
-        runs, rungs, rung_count, .seed = seed, .log2_ranks = log2_ranks, .subkey_ranks = subkey_ranks};
-    return repeat(job, orders, follow_order, err);
+bool sc_repeat_orders(const sc_trace_runs *runs, sc_shuffles shuffles, uint64_t seed, double *log2_ranks,
+                      double *subkey_ranks, sc_error *err) {
+    repetition job = {runs, shuffles, .seed = seed, .log2_ranks = log2_ranks, .subkey_ranks = subkey_ranks};
+    return repeat(job, shuffles.orders, follow_order, err);
 }
 
 bool sc_repeat_groups(const sc_trace_runs *runs, const sc_range *groups, size_t count, uint64_t seed,

@@ -8,7 +8,7 @@
 /* All borrowed. */
 typedef struct {
     const double *evidence; /* runs x subkeys x sc_evidence_width() */
-    size_t runs, subkeys;
+    size_t subkeys;
     bool correlation;
     const uint8_t *key; /* one byte for each subkey */
 } sc_trace_runs;
@@ -16,10 +16,17 @@ typedef struct {
 /* Each rank of a whole key is estimated to this width, which is small beside their spread. */
 #define SC_REPEAT_BITS 1.0
 
-/* Adds the runs in `orders` random orders, and ranks after rungs[0], rungs[1], ... of them (ascending).
+typedef struct {
+    const sc_range *units; /* the ranges of runs that are shuffled */
+    size_t unit_count, orders;
+    const size_t *rungs; /* ascending numbers of units */
+    size_t rung_count;
+} sc_shuffles;
+
+/* Adds the units in random orders, and ranks at each rung.
  * Writes log2_ranks[order][rung], and subkey_ranks[order][rung][subkey] from 1 to 256. */
-bool sc_repeat_orders(const sc_trace_runs *runs, size_t orders, const size_t *rungs, size_t rung_count,
-                      uint64_t seed, double *log2_ranks, double *subkey_ranks, sc_error *err);
+bool sc_repeat_orders(const sc_trace_runs *runs, sc_shuffles shuffles, uint64_t seed, double *log2_ranks,
+                      double *subkey_ranks, sc_error *err);
 
 /* Writes the log2 rank from each of some ranges of runs. */
 bool sc_repeat_groups(const sc_trace_runs *runs, const sc_range *groups, size_t count, uint64_t seed,

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const double most_bytes_of_sums = 64 << 20;
-enum { LEAST_SHARED_WORK = 2048 }; /* windows to score, below which a thread costs more than it saves */
+enum { LEAST_SHARED_WORK = 512 }; /* windows to score, below which a thread costs more than it saves */
 
 typedef enum { NOT_CHOSEN, BY_SUMS, BY_TRACE, BY_CORRELATION } method;
 
@@ -84,9 +84,15 @@ void sc_scorer_free(sc_scorer *scorer) {
     free(scorer);
 }
 
-static method choose_method(const sc_scorer *scorer, const sc_window_model *models) {
+/* Sums by text cost about as much to set up, and to read, as scoring so many traces one by one. */
+static bool sums_pay(const sc_scorer *scorer, sc_scorer_plan plan) {
+    enum { SETTING_UP = 128, READING = 32 };
+    return text_values(scorer) == 1 || plan.traces > SETTING_UP + READING * plan.runs;
+}
+
+static method choose_method(const sc_scorer *scorer, const sc_window_model *models, sc_scorer_plan plan) {
     double bytes = scorer->windows * sc_class_sums_bytes(text_values(scorer), scorer->layout->length, 0);
-    bool summable = !scorer->layout->extras && bytes <= most_bytes_of_sums;
+    bool summable = !scorer->layout->extras && bytes <= most_bytes_of_sums && sums_pay(scorer, plan);
     for (size_t w = 0; w < scorer->windows; w++) {
         if (models[w].model && models[w].model->prediction)
             return BY_CORRELATION;
@@ -95,8 +101,8 @@ static method choose_method(const sc_scorer *scorer, const sc_window_model *mode
     return summable ? BY_SUMS : BY_TRACE;
 }
 
-void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models) {
-    method chosen = choose_method(scorer, models);
+void sc_scorer_use(sc_scorer *scorer, const sc_window_model *models, sc_scorer_plan plan) {
+    method chosen = choose_method(scorer, models, plan);
     if (chosen != BY_SUMS || scorer->method != BY_SUMS) {
         release_sums(scorer);
         scorer->method = chosen;
@@ -125,14 +131,19 @@ static void clear_sums(sc_class_sums *sums) {
         }
 }
 
+static void clear_window(sc_scorer *scorer, size_t window) {
+    if (scorer->sums)
+        clear_sums(scorer->sums[window]);
+    if (scorer->evidence)
+        memset(scorer->evidence + window * width(scorer), 0, width(scorer) * sizeof *scorer->evidence);
+    if (scorer->projections)
+        memset(&scorer->projections[window], 0, sizeof *scorer->projections);
+}
+
 void sc_scorer_clear(sc_scorer *scorer) {
     scorer->traces = 0;
-    for (size_t w = 0; scorer->sums && w < scorer->windows; w++)
-        clear_sums(scorer->sums[w]);
-    if (scorer->evidence)
-        memset(scorer->evidence, 0, scorer->windows * width(scorer) * sizeof *scorer->evidence);
-    if (scorer->projections)
-        memset(scorer->projections, 0, scorer->windows * sizeof *scorer->projections);
+    for (size_t w = 0; w < scorer->windows; w++)
+        clear_window(scorer, w);
 }
 
 static void for_each_window(const sc_scorer *scorer, size_t work, sc_job *job, void *context) {
@@ -141,74 +152,6 @@ static void for_each_window(const sc_scorer *scorer, size_t work, sc_job *job, v
     else
         for (size_t w = 0; w < scorer->windows; w++)
             job(context, w, 0);
-}
-
-static void add_likelihoods(sc_scorer *scorer, size_t window, sc_attack_rows rows, float *scratch) {
-    const sc_attack_layout *layout = scorer->layout;
-    const uint8_t *table = sc_target_table(layout->target);
-    double *scores = scorer->evidence + window * SC_VALUES;
-    sc_samples likelihoods =
-        sc_window_likelihoods(scorer->models[window].model, sc_attack_window(layout, rows, window), scratch);
-    for (size_t r = 0; r < rows.count; r++) {
-        const float *by_value = sc_samples_at(likelihoods, r, 0);
-        size_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
-        size_t extra = sc_attack_extra(layout, rows, r, window);
-#pragma GCC unroll 8
-        for (size_t k = 0; k < SC_VALUES; k++)
-            scores[k] += by_value[table[text ^ k] ^ extra];
-    }
-}
-
-static void add_projections(sc_scorer *scorer, size_t window, sc_attack_rows rows) {
-    const sc_attack_layout *layout = scorer->layout;
-    const sc_model *model = scorer->models[window].model;
-    double projected[SC_SCORED_ROWS], by_input[SC_VALUES];
-    sc_model_project(model, sc_attack_window(layout, rows, window), projected);
-    for (size_t r = 0; r < rows.count; r++) {
-        uint8_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
-        uint8_t extra = sc_attack_extra(layout, rows, r, window);
-        if (!extra) {
-            sc_projections_add(&scorer->projections[window], text, projected[r]);
-            continue;
-        }
-        sc_projections alone = {0};
-        sc_projections_add(&alone, text, projected[r]);
-        sc_predictions_by_input(model->prediction, sc_target_table(layout->target), extra, by_input);
-        sc_correlation_add((sc_correlation_sums *)scorer->evidence + window, &alone, by_input);
-    }
-}
-
-typedef struct {
-    sc_scorer *scorer;
-    sc_attack_rows rows;
-} addition;
-
-static void add_window(void *context, size_t window, size_t worker) {
-    (void)worker;
-    sc_scorer *scorer = ((addition *)context)->scorer;
-    sc_attack_rows rows = ((addition *)context)->rows;
-    if (scorer->method == BY_SUMS) {
-        const uint8_t *texts = sc_attack_text(scorer->layout, rows, 0) + text_byte(scorer, window);
-        sc_class_sums_add(scorer->sums[window], sc_attack_window(scorer->layout, rows, window),
-                          (sc_row_classes){.classes = texts, .stride = rows.stride});
-        return;
-    }
-    if (scorer->models[window].silent)
-        return;
-    SC_SCOPED float *scratch = SC_NEW_ALIGNED(float, SC_MIN(rows.count, SC_SCORED_ROWS) * SC_VALUES);
-    for (size_t first = 0; first < rows.count; first += SC_SCORED_ROWS) {
-        sc_attack_rows part = sc_attack_part(rows, first, SC_MIN(SC_SCORED_ROWS, rows.count - first));
-        if (scorer->method == BY_TRACE)
-            add_likelihoods(scorer, window, part, scratch);
-        else
-            add_projections(scorer, window, part);
-    }
-}
-
-void sc_scorer_add(sc_scorer *scorer, sc_attack_rows rows) {
-    size_t work = rows.count * scorer->windows / (scorer->method == BY_SUMS ? 8 : 1);
-    for_each_window(scorer, work, add_window, &(addition){scorer, rows});
-    scorer->traces += rows.count;
 }
 
 static void score_each_text(const sc_scorer *scorer, size_t window, double *scores) {
@@ -249,15 +192,8 @@ static void score_sums(const sc_scorer *scorer, size_t window, double *scores) {
         score_each_text(scorer, window, scores);
 }
 
-typedef struct {
-    const sc_scorer *scorer;
-    double *evidence;
-} reading;
-
-static void read_window(void *context, size_t window, size_t worker) {
-    (void)worker;
-    const sc_scorer *scorer = ((reading *)context)->scorer;
-    double *evidence = ((reading *)context)->evidence + window * width(scorer), by_input[SC_VALUES];
+static void read_window(const sc_scorer *scorer, size_t window, double *all_evidence) {
+    double *evidence = all_evidence + window * width(scorer), by_input[SC_VALUES];
     memset(evidence, 0, width(scorer) * sizeof *evidence);
     if (scorer->models[window].silent)
         return;
@@ -272,13 +208,116 @@ static void read_window(void *context, size_t window, size_t worker) {
     }
 }
 
-void sc_scorer_evidence(const sc_scorer *scorer, double *evidence) {
+typedef struct {
+    const sc_scorer *scorer;
+    double *evidence;
+} reading;
+
+static void read_job(void *context, size_t window, size_t worker) {
+    (void)worker;
+    read_window(((reading *)context)->scorer, window, ((reading *)context)->evidence);
+}
+
+static void read_all(const sc_scorer *scorer, double *evidence) {
     size_t texts = scorer->method == BY_TRACE ? 0 : SC_MIN(scorer->traces, text_values(scorer));
-    for_each_window(scorer, texts * scorer->windows, read_window, &(reading){scorer, evidence});
+    for_each_window(scorer, texts * scorer->windows, read_job, &(reading){scorer, evidence});
 }
 
 void sc_scorer_scores(const sc_scorer *scorer, double *scores) {
     SC_SCOPED double *evidence = SC_NEW_ALIGNED(double, (scorer->windows * width(scorer)));
-    sc_scorer_evidence(scorer, evidence);
+    read_all(scorer, evidence);
     sc_evidence_scores(evidence, sc_scorer_correlates(scorer), scorer->windows, scores);
+}
+
+static void add_likelihoods(sc_scorer *scorer, size_t window, sc_attack_rows rows, sc_samples likelihoods) {
+    const sc_attack_layout *layout = scorer->layout;
+    const uint8_t *table = sc_target_table(layout->target);
+    double *scores = scorer->evidence + window * SC_VALUES;
+    for (size_t r = 0; r < rows.count; r++) {
+        const float *by_value = sc_samples_at(likelihoods, r, 0);
+        size_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
+        size_t extra = sc_attack_extra(layout, rows, r, window);
+#pragma GCC unroll 8
+        for (size_t k = 0; k < SC_VALUES; k++)
+            scores[k] += by_value[table[text ^ k] ^ extra];
+    }
+}
+
+static void add_projections(sc_scorer *scorer, size_t window, sc_attack_rows rows) {
+    const sc_attack_layout *layout = scorer->layout;
+    const sc_model *model = scorer->models[window].model;
+    double projected[SC_SCORED_ROWS], by_input[SC_VALUES];
+    sc_model_project(model, sc_attack_window(layout, rows, window), projected);
+    for (size_t r = 0; r < rows.count; r++) {
+        uint8_t text = sc_attack_text(layout, rows, r)[text_byte(scorer, window)];
+        uint8_t extra = sc_attack_extra(layout, rows, r, window);
+        if (!extra) {
+            sc_projections_add(&scorer->projections[window], text, projected[r]);
+            continue;
+        }
+        sc_projections alone = {0};
+        sc_projections_add(&alone, text, projected[r]);
+        sc_predictions_by_input(model->prediction, sc_target_table(layout->target), extra, by_input);
+        sc_correlation_add((sc_correlation_sums *)scorer->evidence + window, &alone, by_input);
+    }
+}
+
+static void add_sums(sc_scorer *scorer, size_t window, sc_attack_rows rows) {
+    const uint8_t *texts = sc_attack_text(scorer->layout, rows, 0) + text_byte(scorer, window);
+    sc_class_sums_add(scorer->sums[window], sc_attack_window(scorer->layout, rows, window),
+                      (sc_row_classes){.classes = texts, .stride = rows.stride});
+}
+
+typedef struct {
+    sc_scorer *scorer;
+    sc_attack_rows rows;
+    sc_run_ends runs;
+} addition;
+
+/* The model scores a block at once, however many runs end in it. *run counts those that have ended. */
+static void add_block(const addition *job, size_t window, sc_range block, float *scratch, size_t *run) {
+    sc_scorer *scorer = job->scorer;
+    sc_window_model model = scorer->models[window];
+    sc_attack_rows rows = sc_attack_part(job->rows, block.first, sc_range_length(block));
+    sc_samples likelihoods = {0};
+    if (scorer->method == BY_TRACE && !model.silent)
+        likelihoods =
+            sc_window_likelihoods(model.model, sc_attack_window(scorer->layout, rows, window), scratch);
+    for (sc_range piece = {0}; piece.end < rows.count; piece.first = piece.end) {
+        bool ends = *run < job->runs.count && job->runs.ends[*run] <= block.end;
+        piece.end = ends ? job->runs.ends[*run] - block.first : rows.count;
+        sc_attack_rows part = sc_attack_part(rows, piece.first, sc_range_length(piece));
+        if (scorer->method == BY_SUMS) /* even if silent, since the next model may not be */
+            add_sums(scorer, window, part);
+        else if (scorer->method == BY_TRACE && !model.silent)
+            add_likelihoods(scorer, window, part,
+                            sc_samples_part(likelihoods, piece, (sc_range){0, SC_VALUES}));
+        else if (!model.silent)
+            add_projections(scorer, window, part);
+        if (ends) {
+            read_window(scorer, window, job->runs.evidence + (*run)++ * job->runs.stride);
+            clear_window(scorer, window);
+        }
+    }
+}
+
+static void add_window(void *context, size_t window, size_t worker) {
+    (void)worker;
+    const addition *job = context;
+    size_t count = job->rows.count, run = 0;
+    size_t block = job->scorer->method == BY_SUMS ? count : SC_MIN(count, SC_SCORED_ROWS);
+    SC_SCOPED float *scratch =
+        job->scorer->method == BY_TRACE ? SC_NEW_ALIGNED(float, block *SC_VALUES) : NULL;
+    for (size_t first = 0; first < count; first += block)
+        add_block(job, window, (sc_range){first, SC_MIN(first + block, count)}, scratch, &run);
+}
+
+void sc_scorer_add_runs(sc_scorer *scorer, sc_attack_rows rows, sc_run_ends runs) {
+    size_t work = rows.count * scorer->windows / (scorer->method == BY_SUMS && !runs.count ? 8 : 1);
+    for_each_window(scorer, work, add_window, &(addition){scorer, rows, runs});
+    scorer->traces = runs.count ? rows.count - runs.ends[runs.count - 1] : scorer->traces + rows.count;
+}
+
+void sc_scorer_add(sc_scorer *scorer, sc_attack_rows rows) {
+    sc_scorer_add_runs(scorer, rows, (sc_run_ends){0});
 }

@@ -22,6 +22,15 @@ void sc_sort_words(uint64_t *values, size_t count) {
         qsort(values, count, sizeof *values, compare_words);
 }
 
-bool sc_sorted_words_hold(const uint64_t *values, size_t count, uint64_t value) {
-    return count && bsearch(&value, values, count, sizeof value, compare_words);
+size_t sc_sort_distinct(uint64_t *values, size_t count) {
+    size_t kept = 0;
+    sc_sort_words(values, count);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || values[i] != values[kept - 1])
+            values[kept++] = values[i];
+    return kept;
+}
+
+const uint64_t *sc_find_word(const uint64_t *values, size_t count, uint64_t value) {
+    return count ? bsearch(&value, values, count, sizeof value, compare_words) : NULL;
 }

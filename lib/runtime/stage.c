@@ -46,6 +46,21 @@ void *sc_stage_call(sc_stage *stage, const sc_node *node, size_t replica, const 
     return sc_call_once(sc_stage_endpoint(stage, node, replica), method, request, reply, err);
 }
 
+void *sc_stage_call_with_body(sc_stage *stage, const sc_node *node, size_t replica, const char *method,
+                              const void *request, const ProtobufCMessageDescriptor *reply, sc_bytes *body,
+                              sc_error *err) {
+    sc_call *call = sc_call_start(sc_stage_endpoint(stage, node, replica), method, request);
+    void *message = sc_call_reply(call, reply, err);
+    sc_bytes more = sc_call_body(call);
+    if (more.size) {
+        body->data = sc_resize(body->data, body->size + more.size, 1);
+        memcpy(body->data + body->size, more.data, more.size);
+        body->size += more.size;
+    }
+    sc_call_free(call);
+    return message;
+}
+
 void *sc_stage_ask(sc_stage *stage, const sc_node *node, const char *method, const char *name,
                    const ProtobufCMessageDescriptor *reply, sc_error *err) {
     Sc__Name request = SC__NAME__INIT;

@@ -184,6 +184,10 @@ bool sc_stage_record(sc_stage *stage, const sc_record_query *query, sc_record *r
  * with sc_message_free(). */
 void *sc_stage_call(sc_stage *stage, const sc_node *node, size_t replica, const char *method,
                     const void *request, const ProtobufCMessageDescriptor *reply, sc_error *err);
+/* The same, and appends the reply's body to *body, which starts as {0} and which the caller frees. */
+void *sc_stage_call_with_body(sc_stage *stage, const sc_node *node, size_t replica, const char *method,
+                              const void *request, const ProtobufCMessageDescriptor *reply, sc_bytes *body,
+                              sc_error *err);
 
 /* Telling the user. Safe from any thread. No keys in notes or activities. */
 

@@ -4,6 +4,7 @@
 
 #include "attack/round_two.h"
 #include "attack/scorer.h"
+#include "proto/attack.pb-c.h"
 #include "stages/common/profile.h"
 #include "stages/common/scores.h"
 
@@ -109,9 +110,16 @@ void sc_report_fit(const sc_victim *victim, const sc_profile *profile, sc_attack
 /* Reports the traces that were used, the likelihoods that were floored and the subkeys that stay unknown. */
 void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores);
 
+/* evidence.c: answers a request whose bounds ascend. */
+bool sc_victim_evidence(const sc_victim *victim, const sc_window_model *models,
+                        const Sc__EvidenceRequest *request, sc_reply *reply, sc_error *err);
+
 /* serve.c: the methods of proto/attack.proto. */
 
 extern const sc_method sc_attacker_methods[];
+
+/* May take over models that the attack has finished with, so that calls need not fetch them again. */
+void sc_victim_keep_models(sc_victim *victim, sc_attack_models *models);
 
 /* sc_round_two_best() over the first `traces` traces. */
 bool sc_victim_best_right(sc_victim *victim, size_t version, size_t traces, double *table, uint8_t *key,

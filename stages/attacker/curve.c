@@ -82,7 +82,7 @@ static bool show_provisional(void *context, sc_error *err) {
         return true;
     bool refitted = self->models.version >= wanted;
     if (refitted)
-        sc_scorer_use(self->scorer, self->models.windows);
+        sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){SIZE_MAX});
     size_t traces = sc_windows_traces(self->victim->store);
     if (traces == 0 || (!refitted && traces == sc_scorer_traces(self->scorer)))
         return true;
@@ -116,6 +116,7 @@ static bool climb_ladder(void *context, sc_attack_rows rows, sc_error *err) {
 static bool conclude(attack *self, sc_error *err) {
     sc_victim *victim = self->victim;
     Sc__Scores scores = *current_scores(self), whole = scores;
+    sc_victim_keep_models(victim, &self->models);
     uint8_t best[2 * SC_AES_BLOCK];
     uint32_t silent[2 * SC_AES_BLOCK];
     double table[2 * SC_AES_BLOCK * SC_GUESSES];
@@ -136,12 +137,13 @@ static bool conclude(attack *self, sc_error *err) {
 
 static bool follow_models(attack *self, sc_error *err) {
     sc_victim *victim = self->victim;
+    sc_range all = {0, sc_windows_traces(victim->store)};
     sc_scorer_clear(self->scorer); /* of what was added as it came */
     for (size_t version = 0;; version++) {
         sc_record_query query = {.index = version, .seconds = SC_FOREVER};
         if (!sc_victim_models(victim, query, &self->models, err))
             return false;
-        sc_scorer_use(self->scorer, self->models.windows);
+        sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){all.end});
         if (self->models.last)
             break;
         if (self->whole_curve && point_is_new(self) &&
@@ -149,7 +151,6 @@ static bool follow_models(attack *self, sc_error *err) {
             return false;
     }
     sc_scorer_clear(self->scorer);
-    sc_range all = {0, sc_windows_traces(victim->store)};
     return sc_windows_scan(victim->store, all, climb_ladder, self, err) && conclude(self, err);
 }
 

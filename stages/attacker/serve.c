@@ -26,6 +26,15 @@ static bool prepare_models(sc_victim *victim, size_t version, sc_error *err) {
     return sc_victim_models(victim, (sc_record_query){.index = version, .seconds = SC_FOREVER}, models, err);
 }
 
+void sc_victim_keep_models(sc_victim *victim, sc_attack_models *models) {
+    pthread_mutex_lock(&victim->serving);
+    if (!victim->served_models.windows) {
+        victim->served_models = *models;
+        *models = (sc_attack_models){0};
+    }
+    pthread_mutex_unlock(&victim->serving);
+}
+
 static bool add_to_round_two(void *context, sc_attack_rows rows, sc_error *err) {
     (void)err;
     sc_round_two_add(context, rows);
@@ -87,51 +96,6 @@ static bool serve_round_two(sc_stage *stage, const void *message, sc_reply *repl
     return ok;
 }
 
-typedef struct {
-    const sc_victim *victim;
-    sc_scorer *scorer;
-    const uint64_t *bounds; /* from those of the run being scored */
-    size_t width;
-    double *evidence; /* where that run's goes */
-} runs;
-
-static bool add_to_runs(void *context, sc_attack_rows rows, sc_error *err) {
-    (void)err;
-    runs *self = context;
-    for (size_t first = 0; first < rows.count;) {
-        size_t missing = self->bounds[1] - self->bounds[0] - sc_scorer_traces(self->scorer);
-        size_t count = SC_MIN(missing, rows.count - first);
-        sc_scorer_add(self->scorer, sc_attack_part(rows, first, count));
-        first += count;
-        if (count == missing) {
-            sc_scorer_evidence(self->scorer, self->evidence);
-            sc_victim_spread(self->victim, self->evidence, self->width);
-            sc_scorer_clear(self->scorer);
-            self->evidence += sc_victim_rows(self->victim) * self->width;
-            self->bounds++;
-        }
-    }
-    return true;
-}
-
-static bool answer_runs(const sc_victim *victim, sc_scorer *scorer, const Sc__EvidenceRequest *request,
-                        sc_reply *reply, sc_error *err) {
-    sc_scorer_use(scorer, victim->served_models.windows);
-    Sc__EvidenceReply answer = SC__EVIDENCE_REPLY__INIT;
-    answer.correlation = sc_scorer_correlates(scorer);
-    size_t width = sc_evidence_width(answer.correlation), count = request->n_bounds - 1;
-    size_t bytes = count * sc_victim_rows(victim) * width * sizeof(double);
-    if (bytes > MOST_REPLY_BYTES)
-        return sc_fail(err, "a call asks for too much evidence at once");
-    SC_SCOPED double *evidence = sc_alloc_aligned(bytes, 1);
-    answer.evidence = (ProtobufCBinaryData){bytes, (uint8_t *)evidence};
-    if (!sc_windows_scan(victim->store, (sc_range){request->bounds[0], request->bounds[count]}, add_to_runs,
-                         &(runs){victim, scorer, request->bounds, width, evidence}, err))
-        return false;
-    sc_reply_set(reply, &answer);
-    return true;
-}
-
 static bool serve_evidence(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
     const Sc__EvidenceRequest *request = message;
     bool ascending = request->n_bounds >= 2;
@@ -142,12 +106,10 @@ static bool serve_evidence(sc_stage *stage, const void *message, sc_reply *reply
     sc_victim *victim = find_victim(stage, request->source, err);
     if (!victim)
         return false;
-    sc_scorer *scorer = sc_scorer_new(&victim->layout, victim->outer_windows);
     pthread_mutex_lock(&victim->serving);
     bool ok = prepare_models(victim, request->model_version, err) &&
-              answer_runs(victim, scorer, request, reply, err);
+              sc_victim_evidence(victim, victim->served_models.windows, request, reply, err);
     pthread_mutex_unlock(&victim->serving);
-    sc_scorer_free(scorer);
     return ok;
 }
 

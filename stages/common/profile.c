@@ -172,7 +172,7 @@ uint64_t sc_profile_mark(const sc_batch *batch, size_t row) {
 
 bool sc_profile_holds(const sc_profile *profile, uint64_t mark) {
     const Sc__Profile *record = profile->record;
-    return mark && sc_sorted_words_hold(record->marks, record->n_marks, mark);
+    return mark && sc_find_word(record->marks, record->n_marks, mark);
 }
 
 bool sc_profile_marks_position(size_t position) {

@@ -1,16 +1,13 @@
 #include "stages/ranker/curves.h"
 
 #include "attack/ladder.h"
-#include "attack/repeats.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/sorting.h"
 #include "base/text.h"
-#include "proto/attack.pb-c.h"
+#include "stages/ranker/evidence.h"
 
-#include <string.h>
-
-enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128, RUNS_IN_A_CALL = 16 };
+enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128 };
 
 const sc_option sc_curves_table[] = {
     {SC_OPT_SIZE(sc_curves_options, orders), .max = 10000, .preset = "20",
@@ -32,6 +29,12 @@ typedef struct {
     const sc_curves_options *options;
     uint8_t key[MOST_SUBKEYS]; /* by row */
     size_t horizon;            /* the most traces that a rank is of */
+
+    SC_LIST(sc_range) ranges; /* the units that are shuffled, then the groups of each size in turn */
+    size_t unit, unit_count;
+    uint64_t sizes[MOST_RUNGS + 1]; /* of groups */
+    size_t size_count;
+    sc_trace_runs runs;
 } study;
 
 static json_t *json_size(size_t value) {
@@ -59,32 +62,37 @@ static size_t list_rungs(size_t last, size_t rungs[MOST_RUNGS]) {
     return count + 1;
 }
 
-/* The evidence of the runs between `count` + 1 bounds. The caller frees it, even on failure. */
-static bool fetch_runs(const study *self, uint64_t *bounds, size_t count, sc_trace_runs *runs,
-                       double **evidence, sc_error *err) {
-    *runs = (sc_trace_runs){.runs = count, .subkeys = self->scores->n_sboxes, .key = self->key};
-    Sc__EvidenceRequest request = SC__EVIDENCE_REQUEST__INIT;
-    request.source = (char *)self->source->name;
-    request.model_version = self->scores->model_version;
-    for (size_t first = 0; first < count; first += RUNS_IN_A_CALL) {
-        size_t asked = SC_MIN(RUNS_IN_A_CALL, count - first);
-        request.bounds = bounds + first;
-        request.n_bounds = asked + 1;
-        SC_MESSAGE Sc__EvidenceReply *reply =
-            sc_stage_call(self->stage, sc_stage_node(self->stage)->inputs[0], 0, "evidence", &request,
-                          &sc__evidence_reply__descriptor, err);
-        if (!reply)
-            return false;
-        if (first == 0)
-            runs->correlation = reply->correlation;
-        size_t run_size = runs->subkeys * sc_evidence_width(runs->correlation);
-        if (reply->evidence.len != asked * run_size * sizeof(double))
-            return sc_fail(err, "the attacker's evidence is malformed");
-        if (first == 0)
-            runs->evidence = *evidence = SC_NEW_ALIGNED(double, (count * run_size));
-        memcpy(*evidence + first * run_size, reply->evidence.data, reply->evidence.len);
+static void add_ranges(study *self, size_t size, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        *SC_APPEND(self->ranges.items, self->ranges.count) = (sc_range){i * size, (i + 1) * size};
+}
+
+/* Long curves shuffle short runs of traces, not single ones, so their cost does not grow. */
+static void plan_orders(study *self) {
+    self->unit = sc_attack_rung((self->horizon - 1) / LONGEST_ORDER);
+    self->unit_count = SC_MIN(self->scores->attack_traces / self->unit, MOST_RUNS);
+    add_ranges(self, self->unit, self->unit_count);
+}
+
+static size_t groups_of(const study *self, size_t size) {
+    return SC_MIN(self->scores->attack_traces / size, self->options->groups);
+}
+
+static void plan_groups(study *self) {
+    size_t chosen = self->options->group_size, count = 0;
+    if (chosen > self->scores->attack_traces) {
+        sc_stage_note(self->stage, "'%s' has too few traces for one group of %s.", self->source->name,
+                      SC_GROUPED(chosen));
+        return;
     }
-    return true;
+    for (size_t size = 1; size <= SC_MIN(self->horizon, self->scores->attack_traces / 2);
+         size = sc_attack_rung(size)) {
+        self->sizes[count++] = size;
+    }
+    self->sizes[count] = SC_MAX(chosen, 1);
+    self->size_count = sc_sort_distinct(self->sizes, count + 1);
+    for (size_t s = 0; s < self->size_count; s++)
+        add_ranges(self, self->sizes[s], groups_of(self, self->sizes[s]));
 }
 
 typedef struct {
@@ -134,21 +142,13 @@ static void report_rung(const study *self, size_t traces, const double *log2_ran
     append(report, "subkey_success_rates", rates);
 }
 
-/* Long curves shuffle short runs of traces, not single ones, so their cost does not grow. */
 static bool guessing_entropy(const study *self, sc_error *err) {
     size_t orders = self->options->orders, subkeys = self->scores->n_sboxes, rungs[MOST_RUNGS];
-    size_t unit = sc_attack_rung((self->horizon - 1) / LONGEST_ORDER);
-    size_t count = SC_MIN(self->scores->attack_traces / unit, MOST_RUNS);
-    size_t rung_count = list_rungs(self->horizon / unit, rungs);
-    uint64_t bounds[MOST_RUNS + 1];
-    for (size_t i = 0; i <= count; i++)
-        bounds[i] = i * unit;
-    SC_SCOPED double *evidence = NULL, *log2_ranks = SC_NEW(double, (orders * rung_count * (1 + subkeys)));
+    size_t unit = self->unit, count = self->unit_count, rung_count = list_rungs(self->horizon / unit, rungs);
+    SC_SCOPED double *log2_ranks = SC_NEW(double, (orders * rung_count * (1 + subkeys)));
     double *subkey_ranks = log2_ranks + orders * rung_count;
-    sc_trace_runs runs;
-    if (!fetch_runs(self, bounds, count, &runs, &evidence, err) ||
-        !sc_repeat_orders(&runs, orders, rungs, rung_count, sc_stage_seed(self->stage, self->source->name),
-                          log2_ranks, subkey_ranks, err))
+    if (!sc_repeat_orders(&self->runs, (sc_shuffles){self->ranges.items, count, orders, rungs, rung_count},
+                          sc_stage_seed(self->stage, self->source->name), log2_ranks, subkey_ranks, err))
         return false;
 
     json_t *report = json_pack("{so so}", "orders", json_size(orders), "traces", json_size(count * unit));
@@ -167,44 +167,6 @@ static bool guessing_entropy(const study *self, sc_error *err) {
     return true;
 }
 
-static size_t groups_of(const study *self, size_t size) {
-    return SC_MIN(self->scores->attack_traces / size, self->options->groups);
-}
-
-/* Sorts, drops repeats, and returns how many are left. */
-static size_t sort_distinct(uint64_t *values, size_t count) {
-    size_t kept = 0;
-    sc_sort_words(values, count);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || values[i] != values[kept - 1])
-            values[kept++] = values[i];
-    return kept;
-}
-
-/* Group g of size s is traces [g s, g s + s). One pass gives them all, cut at every group's ends. */
-static bool rank_groups(const study *self, const uint64_t *sizes, size_t size_count, double *log2_ranks,
-                        sc_error *err) {
-    size_t most = size_count * self->options->groups, bound_count = 1, count = 0;
-    SC_SCOPED uint64_t *bounds = SC_NEW(uint64_t, most + 1);
-    SC_SCOPED sc_range *groups = SC_NEW(sc_range, most);
-    for (size_t s = 0; s < size_count; s++)
-        for (size_t g = 1; g <= groups_of(self, sizes[s]); g++)
-            bounds[bound_count++] = g * sizes[s];
-    bound_count = sort_distinct(bounds, bound_count);
-    for (size_t s = 0; s < size_count; s++)
-        for (size_t g = 1, at = 0; g <= groups_of(self, sizes[s]); g++) {
-            groups[count].first = at;
-            while (bounds[at] < g * sizes[s])
-                at++;
-            groups[count++].end = at;
-        }
-    SC_SCOPED double *evidence = NULL;
-    sc_trace_runs runs;
-    return fetch_runs(self, bounds, bound_count - 1, &runs, &evidence, err) &&
-           sc_repeat_groups(&runs, groups, count, sc_stage_seed(self->stage, self->source->name), log2_ranks,
-                            err);
-}
-
 static json_t *spread_json(size_t size, const double *log2_ranks, size_t count, FILE *csv) {
     sc_rank_spread spread = sc_repeat_spread(log2_ranks, count, 1);
     const double *q = spread.quantiles;
@@ -220,28 +182,18 @@ static json_t *spread_json(size_t size, const double *log2_ranks, size_t count, 
 }
 
 static bool group_spread(const study *self, sc_error *err) {
-    size_t chosen = self->options->group_size, size_count = 0;
-    uint64_t sizes[MOST_RUNGS + 1];
-    if (chosen > self->scores->attack_traces) {
-        sc_stage_note(self->stage, "'%s' has too few traces for one group of %s.", self->source->name,
-                      SC_GROUPED(chosen));
-        return true;
-    }
-    for (size_t size = 1; size <= SC_MIN(self->horizon, self->scores->attack_traces / 2);
-         size = sc_attack_rung(size)) {
-        sizes[size_count++] = size;
-    }
-    sizes[size_count] = SC_MAX(chosen, 1);
-    size_count = sort_distinct(sizes, size_count + 1);
-    SC_SCOPED double *log2_ranks = SC_NEW(double, size_count * self->options->groups);
-    if (!rank_groups(self, sizes, size_count, log2_ranks, err))
+    size_t chosen = self->options->group_size, count = self->ranges.count - self->unit_count;
+    const uint64_t *sizes = self->sizes;
+    SC_SCOPED double *log2_ranks = SC_NEW(double, count);
+    if (!sc_repeat_groups(&self->runs, self->ranges.items + self->unit_count, count,
+                          sc_stage_seed(self->stage, self->source->name), log2_ranks, err))
         return false;
 
     json_t *report = json_pack("{sb}", "round_one_only", self->scores->round_two);
     csv_file csv;
     start_csv(&csv, "attack_traces,group,log2_rank\n");
     const double *next = log2_ranks;
-    for (size_t s = 0; s < size_count; next += groups_of(self, sizes[s++])) {
+    for (size_t s = 0; s < self->size_count; next += groups_of(self, sizes[s++])) {
         json_t *spread = spread_json(sizes[s], next, groups_of(self, sizes[s]), csv.out);
         bool telling = groups_of(self, sizes[s]) == groups_of(self, 1) &&
                        json_real_value(json_object_get(spread, "success_rate")) < 1;
@@ -263,6 +215,15 @@ bool sc_ranker_curves(sc_stage *stage, const sc_node *source, const Sc__Scores *
     study self = {stage, source, scores, options, .horizon = SC_MIN(horizon, scores->attack_traces)};
     for (size_t j = 0; j < scores->n_sboxes; j++)
         self.key[j] = key[scores->sboxes[j]];
-    return (!options->orders || guessing_entropy(&self, err)) &&
-           (!options->groups || group_spread(&self, err));
+    self.runs.key = self.key;
+    if (options->orders)
+        plan_orders(&self);
+    if (options->groups)
+        plan_groups(&self);
+    bool ok =
+        sc_fetch_evidence(stage, source, scores, self.ranges.items, self.ranges.count, &self.runs, err) &&
+        (!self.unit_count || guessing_entropy(&self, err)) && (!self.size_count || group_spread(&self, err));
+    free(self.ranges.items);
+    free((void *)self.runs.evidence);
+    return ok;
 }

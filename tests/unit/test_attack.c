@@ -112,7 +112,7 @@ static void round_one_matches_the_textbook_for_every_model(void **state) {
             textbook(traces, 2, NULL, want);
             FOR_EACH_ISA() {
                 sc_scorer *scorer = sc_scorer_new(&traces->layout, 3);
-                sc_scorer_use(scorer, traces->models);
+                sc_scorer_use(scorer, traces->models, (sc_scorer_plan){301});
                 sc_scorer_add(scorer, sc_attack_part(traces->rows, 5, 50));
                 sc_scorer_clear(scorer);
                 sc_scorer_add(scorer, sc_attack_part(traces->rows, 0, 7));
@@ -120,12 +120,47 @@ static void round_one_matches_the_textbook_for_every_model(void **state) {
                 sc_scorer_scores(scorer, got);
                 assert_same_row(got + 2 * SC_VALUES, want, 301);
                 assert_same_row(got + SC_VALUES, (double[SC_VALUES]){0}, 0);
-                sc_scorer_use(scorer, traces->models);
+                sc_scorer_use(scorer, traces->models, (sc_scorer_plan){301});
                 assert_int_equal(sc_scorer_traces(scorer),
                                  model->linear && !model->prediction && !extras ? 301 : 0);
                 sc_scorer_free(scorer);
             }
         }
+        sc_model_free(model);
+    }
+}
+
+/* One run ends inside a block of scored rows, one at its end, and one spans two calls. */
+static void check_runs(const fixture *traces, sc_scorer_plan plan) {
+    static const size_t bounds[] = {0, 4, 60, 128, 290, 301};
+    enum { RUNS = SC_COUNT(bounds) - 1, CUT = 200 };
+    sc_scorer *scorer = sc_scorer_new(&traces->layout, 3);
+    sc_scorer_use(scorer, traces->models, plan);
+    size_t stride = 3 * sc_evidence_width(sc_scorer_correlates(scorer));
+    SC_SCOPED double *evidence = SC_NEW(double, (RUNS * stride));
+    sc_scorer_add_runs(scorer, sc_attack_part(traces->rows, 0, CUT),
+                       (sc_run_ends){bounds + 1, 3, evidence, stride});
+    assert_int_equal(sc_scorer_traces(scorer), CUT - bounds[3]);
+    sc_scorer_add_runs(scorer, sc_attack_part(traces->rows, CUT, 301 - CUT),
+                       (sc_run_ends){(size_t[]){290 - CUT, 301 - CUT}, 2, evidence + 3 * stride, stride});
+    for (size_t run = 0; run < RUNS; run++) {
+        double got[3 * SC_VALUES], want[SC_VALUES];
+        fixture part = *traces;
+        part.rows = sc_attack_part(traces->rows, bounds[run], bounds[run + 1] - bounds[run]);
+        textbook(&part, 2, NULL, want);
+        sc_evidence_scores(evidence + run * stride, sc_scorer_correlates(scorer), 3, got);
+        assert_same_row(got + 2 * SC_VALUES, want, part.rows.count);
+    }
+    sc_scorer_free(scorer);
+}
+
+static void runs_match_the_textbook_whatever_the_plan(void **state) {
+    (void)state;
+    for (sc_family family = SC_TEMPLATE; family <= SC_CORRELATION; family++) {
+        sc_model *model = fit(family);
+        SC_SCOPED fixture *traces = measure(model, 301, false);
+        check_runs(traces, (sc_scorer_plan){SIZE_MAX});
+        check_runs(traces, (sc_scorer_plan){1});
         sc_model_free(model);
     }
 }
@@ -241,6 +276,7 @@ static void the_ladder_has_six_rungs_a_decade(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(round_one_matches_the_textbook_for_every_model),
+        cmocka_unit_test(runs_match_the_textbook_whatever_the_plan),
         cmocka_unit_test(round_two_matches_the_textbook_for_every_model),
         cmocka_unit_test(features_keep_the_differences_between_lefts),
         cmocka_unit_test(round_two_corrects_a_wrong_byte_of_round_one),
