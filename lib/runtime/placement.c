@@ -34,12 +34,20 @@ sc_placement *sc_placement_local(const sc_pipeline *pipeline, const char *state_
     return placement;
 }
 
+sc_placement *sc_placement_inside(const sc_pipeline *pipeline) {
+    sc_placement *placement = sc_placement_new(pipeline);
+    placement->one_machine = placement->one_process = true;
+    for (sc_place *place = placement->places; place < placement->places + placement->count; place++)
+        place->endpoint = (sc_endpoint){sc_format("inproc://%s", place->name), .in_process = true};
+    return placement;
+}
+
 void sc_placement_free(sc_placement *placement) {
     for (size_t i = 0; i < placement->count; i++) {
         free(placement->places[i].name);
         free((char *)placement->places[i].endpoint.address);
     }
-    if (placement->one_machine)
+    if (placement->one_machine && !placement->one_process)
         close(placement->socket_folder);
     free(placement->places);
     free(placement);

@@ -18,13 +18,17 @@ typedef struct {
     sc_place *places; /* in the order of the nodes, replicas together */
     size_t count;
     bool one_machine;  /* all see the same files, so a batch may refer to one */
-    int socket_folder; /* a descriptor, on one machine */
+    bool one_process;  /* the stages are its threads, and share its heap and sc_threads() */
+    int socket_folder; /* a descriptor, for several processes on one machine */
 } sc_placement;
 
 /* Every place, with no endpoint yet. */
 sc_placement *sc_placement_new(const sc_pipeline *pipeline);
 /* Every place on this machine, with its socket in the run's private state folder. */
 sc_placement *sc_placement_local(const sc_pipeline *pipeline, const char *state_folder, sc_error *err);
+/* Every place in this process. Its stages must open one at a time, since LMDB's checks and FFTW's planner
+ * bear no more. */
+sc_placement *sc_placement_inside(const sc_pipeline *pipeline);
 /* Only for a process that has made no call: connections outlive calls. */
 void sc_placement_free(sc_placement *placement);
 

@@ -82,25 +82,30 @@ static bool check_vacant(const char *path, sc_error *err) {
     return stale || sc_refuse(err, "another program listens there; stop it or choose another path");
 }
 
-static bool bind_to(void *socket, const char *address, const sc_keys *keys, sc_error *err) {
+static bool bind_to(void *socket, const char *address, const sc_endpoint *endpoint, sc_error *err) {
+    const sc_keys *keys = endpoint->keys;
     const char *path;
+    if (!apply(socket, server_settings, SC_COUNT(server_settings), err))
+        return false;
+    if (endpoint->in_process)
+        return zmq_bind(socket, address) == 0 || sc_fail(err, "%s", zmq_strerror(errno));
     return check_address(address, keys, &path, err) &&
-           apply(socket, server_settings, SC_COUNT(server_settings), err) &&
            (path ? check_vacant(path, err) : sc_curve_serve(context, socket, keys, err)) &&
            ((zmq_bind(socket, address) == 0 && (!path || chmod(path, 0600) == 0)) ||
             sc_refuse(err, "%s", zmq_strerror(errno)));
 }
 
-static bool connect_to(void *socket, const char *address, const sc_keys *keys, sc_error *err) {
+static bool connect_to(void *socket, const sc_endpoint *endpoint, sc_error *err) {
     const char *path;
-    return check_address(address, keys, &path, err) && (path || sc_curve_call(socket, keys, err)) &&
-           (zmq_connect(socket, address) == 0 || sc_refuse(err, "%s", zmq_strerror(errno)));
+    return (endpoint->in_process || (check_address(endpoint->address, endpoint->keys, &path, err) &&
+                                     (path || sc_curve_call(socket, endpoint->keys, err)))) &&
+           (zmq_connect(socket, endpoint->address) == 0 || sc_refuse(err, "%s", zmq_strerror(errno)));
 }
 
 void *sc_socket_bind(const sc_endpoint *endpoint, sc_error *err) {
     const char *address = endpoint->interface ? endpoint->interface : endpoint->address;
     void *socket = open_socket(ZMQ_ROUTER, address, SC_MAX_REQUEST_BYTES, err);
-    if (socket && bind_to(socket, address, endpoint->keys, err))
+    if (socket && bind_to(socket, address, endpoint, err))
         return socket;
     zmq_close(socket);
     sc_error_prefix(err, "cannot listen on %s", address);
@@ -109,7 +114,7 @@ void *sc_socket_bind(const sc_endpoint *endpoint, sc_error *err) {
 
 void *sc_socket_connect(const sc_endpoint *endpoint, sc_error *err) {
     void *socket = open_socket(ZMQ_DEALER, endpoint->address, SC_MAX_REPLY_BYTES, err);
-    if (socket && connect_to(socket, endpoint->address, endpoint->keys, err))
+    if (socket && connect_to(socket, endpoint, err))
         return socket;
     zmq_close(socket);
     sc_error_prefix(err, "cannot connect to %s", endpoint->address);

@@ -14,6 +14,7 @@ typedef struct {
     const char *address;   /* ipc://PATH, private to the user, or tcp://HOST:PORT, always with CURVE */
     const char *interface; /* what the server binds, where that is not `address` */
     const sc_keys *keys;   /* tcp:// is refused without them; they must last as long as the process */
+    bool in_process;       /* the address is inproc://NAME, which users cannot give */
 } sc_endpoint;
 
 /* The caller closes the socket with zmq_close(). The first call starts ZeroMQ's threads, after which

@@ -213,10 +213,13 @@ static bool work(sc_stage *stage, sc_error *err) {
 bool sc_stage_main(const sc_placement *placement, const sc_place *place, const char *state_folder,
                    size_t restarts, sc_error *err) {
     const sc_node *node = place->node;
-    sc_heap_use_huge_pages();
-    sc_threads_set(node->threads ? node->threads
-                                 : SC_MAX(1, sc_threads() / (placement->one_machine ? node->replicas : 1)));
-    static sc_stage stage = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    if (!placement->one_process) {
+        sc_heap_use_huge_pages();
+        sc_threads_set(node->threads
+                           ? node->threads
+                           : SC_MAX(1, sc_threads() / (placement->one_machine ? node->replicas : 1)));
+    }
+    sc_stage stage = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     stage.placement = placement;
     stage.place = place;
     stage.node = node;
