@@ -5,12 +5,11 @@ LIBRARIES := libzmq libprotobuf-c lmdb openblas lapacke fftw3 fftw3f yaml-0.1 ja
 LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LIBRARY_LINKS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
-# Debian's shared HDF5 loads libcurl and all that it needs, a third of the time that a command takes to start.
-# SHARED=1 links these like the rest, as a package must.
-ifneq ($(if $(SHARED),,$(wildcard /usr/lib/*/libhdf5_serial.a)),)
-LIBRARY_LINKS := -l:liblapacke.a -l:libmatio.a -l:libhdf5_serial.a -lsz \
-                 $(filter-out -llapacke -lmatio -lhdf5,$(LIBRARY_LINKS))
-endif
+# Loading shared libraries would be a quarter of a small run's time, in its start and in every fork. So the
+# program takes these from their archives, with what they need in turn. SHARED=1 does not, as a package must not.
+ARCHIVES := lapacke openblas gfortran quadmath fftw3 fftw3f matio hdf5 sz aec z deflate xxhash yaml jansson \
+            lmdb protobuf-c zmq pgm norm protokit bsd md stdc++
+ARCHIVE_LINKS := -static-libgcc -Wl,-Bstatic $(ARCHIVES:%=-l%) -Wl,-Bdynamic -lsodium -lgssapi_krb5
 
 CFLAGS ?= -O2 -g
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DSC_VERSION='"$(VERSION)"' -I. -Ilib -isystem $(BUILD)/generated \
@@ -72,7 +71,12 @@ $(BUILD)/libsidestream.a: $(LIBRARY_OBJECTS)
 	$(call step,ar) rm -f $@ && $(AR) rcsT $@ $^
 
 $(BUILD)/sidestream: $(PROGRAM_OBJECTS) $(BUILD)/libsidestream.a
+ifeq ($(SHARED)$(SANITIZE),)
+	$(call step,link) $(LINK) $^ $(ARCHIVE_LINKS) $(LIBRARY_LINKS) -o $@ 2>$@.log || \
+	    { echo '  with shared libraries alone; $@.log says why'; $(LINK) $^ $(LIBRARY_LINKS) -o $@; }
+else
 	$(call step,link) $(LINK) $^ $(LIBRARY_LINKS) -o $@
+endif
 
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libsidestream.a
 	$(call step,link) $(LINK) $^ $(LIBRARY_LINKS) -lcmocka -o $@

@@ -66,6 +66,8 @@ bool sc_file_replace(const char *path, const void *data, size_t size, sc_error *
 }
 
 bool sc_folder_make(const char *path, sc_error *err) {
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
     SC_SCOPED char *walk = sc_format("%s/", path);
     for (char *slash = strchr(walk + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';

@@ -214,7 +214,8 @@ bool sc_stage_main(const sc_placement *placement, const sc_place *place, const c
                    size_t restarts, sc_error *err) {
     const sc_node *node = place->node;
     if (!placement->one_process) {
-        sc_heap_use_huge_pages();
+        if (node->def->run)
+            sc_heap_use_huge_pages();
         sc_threads_set(node->threads
                            ? node->threads
                            : SC_MAX(1, sc_threads() / (placement->one_machine ? node->replicas : 1)));
