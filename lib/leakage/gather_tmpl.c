@@ -136,17 +136,18 @@ static void add_classes(const sc_unit *unit, const uint16_t *order, const uint16
 static void centred(const sc_tile *tile, size_t first, sc_line *restrict to) {
     const sc_line *narrow = tile->narrow + first;
     const double *counts = tile->counts + first;
+    const size_t classes = SC_MIN(tile->shape.classes, (size_t)256);
     sc_line mean;
     for (size_t lane = 0; lane < SC_TILE; lane++)
         mean.at[lane] = (float)tile->mean[lane];
     if (!tile->wide) {
-        for (size_t c = 0; c < 256; c++)
+        for (size_t c = 0; c < classes; c++)
             EACH_VECTOR (lane)
                 VECTOR(to[c], lane) = VECTOR(narrow[c], lane) - (float)counts[c] * VECTOR(mean, lane);
         return;
     }
     const double *wide = tile->wide + first * SC_TILE;
-    for (size_t c = 0; c < 256; c++)
+    for (size_t c = 0; c < classes; c++)
         for (size_t lane = 0; lane < SC_TILE; lane++)
             to[c].at[lane] =
                 (float)(wide[c * SC_TILE + lane] + narrow[c].at[lane] - counts[c] * tile->mean[lane]);

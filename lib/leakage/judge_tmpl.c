@@ -2,10 +2,11 @@
 #include "leakage/kernels.h"
 #include "leakage/lanes.h"
 
-SC_INLINE void weigh_as(bool squared, const sc_line *centred, const float *weights, sc_line *sum) {
+SC_INLINE void weigh_as(bool squared, const sc_line *centred, const float *weights, size_t classes,
+                        sc_line *sum) {
     EACH_VECTOR (lane) {
         sc_vf32 parts[8] = {0};
-        for (size_t c = 0; c < 256; c += 8)
+        for (size_t c = 0; c < classes; c += 8)
             UNROLLED for (size_t i = 0; i < 8; i++) {
                 sc_vf32 x = VECTOR(centred[c + i], lane), term = x * weights[c + i];
                 if (squared)
@@ -17,11 +18,11 @@ SC_INLINE void weigh_as(bool squared, const sc_line *centred, const float *weigh
     }
 }
 
-static void weigh(const sc_line *centred, const float *weights, bool squared, sc_line *sum) {
+static void weigh(const sc_line *centred, const float *weights, size_t classes, bool squared, sc_line *sum) {
     if (squared)
-        weigh_as(true, centred, weights, sum);
+        weigh_as(true, centred, weights, classes, sum);
     else
-        weigh_as(false, centred, weights, sum);
+        weigh_as(false, centred, weights, classes, sum);
 }
 
 static void pairs(const sc_line *means, const sc_line *errors, size_t classes, double *sums) {

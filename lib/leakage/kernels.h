@@ -53,8 +53,8 @@ typedef struct {
 SC_DECLARE_KERNELS(sc_gather);
 
 typedef struct {
-    /* The sum over 256 classes of each line, or its square, times a weight. */
-    void (*weigh)(const sc_line *centred, const float *weights, bool squared, sc_line *sum);
+    /* The sum over a multiple of 8 classes of each line, or its square, times a weight. */
+    void (*weigh)(const sc_line *centred, const float *weights, size_t classes, bool squared, sc_line *sum);
     /* Adds (m1 - m2)^2 / (e1 + e2), for all pairs of classes, to SC_TILE sums. */
     void (*pairs)(const sc_line *means, const sc_line *errors, size_t classes, double *sums);
     /* Sets `product`, or adds to it, the Walsh-Hadamard transform of 256 lines times a spectrum. The lines

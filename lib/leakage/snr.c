@@ -23,7 +23,7 @@ void sc_tile_snr(const sc_tile *tile, float *curves, size_t stride) {
             seen += held;
         }
         sc_tile_centred(tile, plane * 256, centred);
-        SC_KERNELS(sc_judge)->weigh(centred, weights, true, &between);
+        SC_KERNELS(sc_judge)->weigh(centred, weights, 256, true, &between);
         for (size_t s = tile->own.first; s < tile->own.end; s++) {
             double signal = between.at[s - tile->start], whole = tile->scatter[s - tile->start];
             bool defined = whole > 0 && seen > 1 && tile->traces > seen;
@@ -35,21 +35,23 @@ void sc_tile_snr(const sc_tile *tile, float *curves, size_t stride) {
 void sc_tile_correlation(const sc_tile *tile, const float model[256], float *curves, size_t stride) {
     _Alignas(64) sc_line centred[256], product;
     float weights[256];
+    size_t classes = tile->shape.classes;
     for (size_t plane = 0; plane < tile->shape.planes; plane++, curves += stride) {
-        const double *counts = tile->counts + plane * 256;
+        const double *counts = tile->counts + plane * classes;
         double sum = 0, squares = 0;
-        for (size_t c = 0; c < 256; c++) {
+        for (size_t c = 0; c < classes; c++) {
             sum += counts[c] * model[c];
             squares += counts[c] * model[c] * model[c];
         }
         double mean = sum / tile->traces, spread = squares - sum * mean;
-        for (size_t c = 0; c < 256; c++)
+        for (size_t c = 0; c < classes; c++)
             weights[c] = model[c] - (float)mean;
-        sc_tile_centred(tile, plane * 256, centred);
-        SC_KERNELS(sc_judge)->weigh(centred, weights, false, &product);
+        sc_tile_centred(tile, plane * classes, centred);
+        SC_KERNELS(sc_judge)->weigh(centred, weights, classes, false, &product);
         for (size_t s = tile->own.first; s < tile->own.end; s++) {
             double both = spread * tile->scatter[s - tile->start];
-            curves[s] = both > 0 ? (float)fmax(-1, fmin(product.at[s - tile->start] / sqrt(both), 1)) : 0;
+            float r = (float)(product.at[s - tile->start] / sqrt(both));
+            curves[s] = both > 0 ? SC_MAX(-1.0f, SC_MIN(r, 1.0f)) : 0;
         }
     }
 }

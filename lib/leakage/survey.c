@@ -18,6 +18,7 @@ enum {
     FIRST_RUNG = 5, /* correlations over fewer traces say nothing */
     LONG_TRACE = 2048,
     MOST_STOPS = 32,
+    COMPACT_CLASSES = 16,
 };
 
 struct sc_survey {
@@ -39,6 +40,16 @@ struct sc_survey {
     float weight_of[256];  /* each class */
 };
 
+sc_survey_plan sc_survey_correlation_plan(sc_dtype type, size_t samples, size_t traces, size_t sboxes) {
+    return (sc_survey_plan){.tests[SC_TEST_CORRELATION] = true,
+                            .type = type,
+                            .samples = samples,
+                            .traces = traces,
+                            .sboxes = sboxes,
+                            .by_weight = true,
+                            .compact = true};
+}
+
 static bool sorts_by_class(const sc_survey_plan *plan) {
     return plan->tests[SC_TEST_SNR] || plan->tests[SC_TEST_SOST] || plan->tests[SC_TEST_CORRELATION];
 }
@@ -49,7 +60,8 @@ static bool shares_sums(const sc_survey_plan *plan) {
 
 static sc_tiled_shape value_shape(const sc_survey_plan *plan, size_t samples) {
     size_t planes = sorts_by_class(plan) && !shares_sums(plan) ? plan->sboxes : 0;
-    return (sc_tiled_shape){samples, planes, 256, plan->tests[SC_TEST_SOST]};
+    return (sc_tiled_shape){samples, planes, plan->compact ? COMPACT_CLASSES : 256,
+                            plan->tests[SC_TEST_SOST]};
 }
 
 static sc_tiled_shape text_shape(const sc_survey_plan *plan, size_t samples) {
@@ -211,8 +223,8 @@ static void visit_values(void *context, size_t stop, const sc_tile *tile) {
             tile->origin->exact[s - tile->start] + tile->mean[s - tile->start];
     for (size_t sbox = 0; tile->own.first == 0 && sbox < survey->plan.sboxes; sbox++) {
         survey->classes_seen[sbox] = 0;
-        for (size_t c = 0; c < 256; c++)
-            survey->classes_seen[sbox] += tile->counts[sbox * 256 + c] > 0;
+        for (size_t c = 0; c < tile->shape.classes; c++)
+            survey->classes_seen[sbox] += tile->counts[sbox * tile->shape.classes + c] > 0;
     }
 }
 

@@ -26,7 +26,11 @@ typedef struct {
     bool by_weight;       /* or by the Hamming weight of the value */
     const uint8_t *table; /* of CPA */
     bool extra;           /* whether its value has an extra byte */
+    bool compact;         /* by weight, without room for 256 classes; not for SNR or SOST */
 } sc_survey_plan;
+
+/* The fastest plan for correlation alone. */
+sc_survey_plan sc_survey_correlation_plan(sc_dtype type, size_t samples, size_t traces, size_t sboxes);
 
 typedef struct sc_survey sc_survey;
 

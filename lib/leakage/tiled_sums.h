@@ -45,7 +45,8 @@ typedef struct {
     const double *wide;      /* the rest of each of those sums, or NULL */
 } sc_tile;
 
-/* Writes, for 256 classes from `first` (counted through all planes), the sum of deviations from the mean. */
+/* Writes, for the classes of one plane from `first` (counted through all planes), 256 at most, the sum of
+ * deviations from the mean. */
 void sc_tile_centred(const sc_tile *tile, size_t first, sc_line *centred);
 
 typedef struct {

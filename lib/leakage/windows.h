@@ -11,8 +11,10 @@ typedef struct {
     uint32_t *sboxes;     /* those that do, ascending */
     size_t *starts;
     double threshold; /* the |r| that counted as leakage */
-    double weakest;   /* the lowest of all S-boxes' highest |r| */
 } sc_found_windows;
+
+/* The lowest of all S-boxes' highest |r|, as a multiple of what counts as leakage. */
+double sc_windows_margin(sc_curves correlations);
 
 /* `means` is the mean trace. The caller frees both arrays of the result. */
 sc_found_windows sc_windows_find(sc_curves correlations, const double *means);

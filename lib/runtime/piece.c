@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Fewer samples than this can all be zero in a real measurement. */
-enum { LEAST_BLANK_SAMPLES = 8, MOST_POPULATED_BYTES = 64 << 20 };
+enum { LEAST_BLANK_SAMPLES = 8 };
 
 enum { SAMPLES_A_JOB = 1 << 19, ROWS_AHEAD = 8 }; /* of screening */
 
@@ -27,8 +27,8 @@ static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *e
         end > (size_t)file.st_size)
         return sc_refuse(err, "%s became shorter while it was being read", reply->path);
     size_t lead = reply->offset % (size_t)sysconf(_SC_PAGESIZE);
-    int flags = MAP_SHARED | (size <= MOST_POPULATED_BYTES ? MAP_POPULATE : 0);
-    void *mapping = mmap(NULL, lead + size, PROT_READ, flags, fd, (off_t)(reply->offset - lead));
+    /* Not populated: that takes one thread longer than the faults take all of them. */
+    void *mapping = mmap(NULL, lead + size, PROT_READ, MAP_SHARED, fd, (off_t)(reply->offset - lead));
     if (mapping == MAP_FAILED)
         return sc_fail(err, "cannot map %s: %s", reply->path, strerror(errno));
     piece->mapping = mapping;

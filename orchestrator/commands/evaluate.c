@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "base/json.h"
 #include "orchestrator/evaluate/evaluation.h"
 #include "orchestrator/page/page.h"
@@ -50,11 +49,8 @@ static bool run(const void *values, sc_words arguments, sc_error *err) {
     sc_evaluation evaluation = {.folder = flags->out ? flags->out : "runs/evaluation",
                                 .serve = flags->serve,
                                 .target_given = flags->draft.target >= 0};
-    char *paths[1 + SC_DRAFT_MAX_ATTACKS] = {0};
-    for (size_t i = 0; i < arguments.count; i++)
-        paths[i] = sc_path_absolute(NULL, arguments.items[i]);
     bool started =
-        sc_draft_start(&evaluation.draft, (const char *const *)paths, arguments.count, &flags->draft, err);
+        sc_draft_start(&evaluation.draft, arguments.items, arguments.count, &flags->draft, true, err);
     json_auto_t *result = started ? evaluate(&evaluation, err) : NULL;
     if (result && flags->json) {
         sc_print_json(result);
@@ -65,8 +61,6 @@ static bool run(const void *values, sc_words arguments, sc_error *err) {
                evaluation.folder, evaluation.folder, evaluation.folder);
     }
     sc_draft_clear(&evaluation.draft);
-    for (size_t i = 0; i < arguments.count; i++)
-        free(paths[i]);
     return result;
 }
 

@@ -28,18 +28,22 @@ static void advise(const sc_draft *draft) {
             stderr,
             "The profiling key is unknown, so it only runs CPA. For a profiled attack, run init again with "
             "--force and %s.\n",
-            draft->profiling.path == draft->attacks[0].path ? "--key" : "--profiling-key");
+            draft->profiling.files.path == draft->attacks[0].files.path ? "--key" : "--profiling-key");
 }
 
 static bool run(const void *values, sc_words arguments, sc_error *err) {
     const init_flags *flags = values;
     if (!flags->force && access(FILE_NAME, F_OK) == 0)
         return sc_refuse(err, FILE_NAME " is already here; move it away, or replace it with --force");
-    if (!arguments.count && (flags->draft.key.count || flags->draft.profiling_key.size))
+    const sc_draft_flags *given = &flags->draft;
+    if (!arguments.count && (given->key.count || given->profiling_key.size || given->profiling_keys))
         return sc_refuse(err, "a key goes with trace files; name them");
+    if (!arguments.count && (given->plaintexts.count || given->ciphertexts.count))
+        return sc_refuse(err, "texts go with trace files; name them");
     SC_DRAFT sc_draft draft = {
         .target.intermediate = SC_MAX(flags->draft.target, 0), .profiled = true, .pooled = true};
-    if (arguments.count && !sc_draft_start(&draft, arguments.items, arguments.count, &flags->draft, err))
+    if (arguments.count &&
+        !sc_draft_start(&draft, arguments.items, arguments.count, &flags->draft, false, err))
         return false;
     SC_SCOPED char *text = sc_draft_text(&draft);
     if (!sc_file_replace(FILE_NAME, text, strlen(text), err))

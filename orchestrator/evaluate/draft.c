@@ -29,9 +29,19 @@ static void write_head(FILE *out, sc_target target) {
         sc_cipher_names[target.cipher], sc_intermediate_names[target.intermediate]);
 }
 
+/* A JSON string is a YAML string too. */
+static void write_path(FILE *out, const char *option, const char *path) {
+    json_auto_t *name = json_string(path);
+    SC_SCOPED char *quoted = json_dumps(name, JSON_ENCODE_ANY);
+    fprintf(out, "    %s: %s\n", option, quoted);
+}
+
 static void write_source(FILE *out, const char *name, bool attack, const sc_look *look, sc_range range) {
-    fprintf(out, "  %s:\n    type: ingest\n    role: %s\n    path: %s\n", name,
-            attack ? "attack" : "profiling", look->quoted);
+    fprintf(out, "  %s:\n    type: ingest\n    role: %s\n", name, attack ? "attack" : "profiling");
+    write_path(out, "path", look->files.path);
+    for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
+        if (look->files.fields[field].path)
+            write_path(out, sc_field_names[field], look->files.fields[field].path);
     if (range.end)
         fprintf(out, "    range: [%zu, %zu]\n", range.first, range.end);
     SC_SCOPED char *key = sc_hex_format(look->key, look->key_bytes);
@@ -121,7 +131,6 @@ static void write_probe(FILE *out, const sc_draft *draft, size_t traces) {
     const sc_look *look = &draft->profiling;
     write_head(out, draft->target);
     /* Only attack traces may lack a key. */
-
     write_source(out, "profiling", !look->key_bytes, look, (sc_range){0, traces});
     if (draft->alignment)
         write_aligner(out, "align", "profiling", draft->alignment);

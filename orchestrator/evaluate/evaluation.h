@@ -29,6 +29,10 @@ typedef struct {
 /* Runs the text as FOLDER/pipeline.yaml. The caller releases the result. */
 json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_error *err);
 
+/* Whether every S-box correlates with the draft's target, under the known key, within the first `traces`
+ * profiling traces. False if in any doubt, or on any error, which a run then reports. */
+bool sc_draft_plainly_leaks(const sc_draft *draft, size_t traces);
+
 /* Changes the draft to what the probes say is best. */
 bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err);
 

@@ -29,7 +29,7 @@ static void tell_of_jitter(json_t *findings, const char *whose, const sc_look *l
 
 static void tell_of_timing(json_t *findings, const sc_evaluation *evaluation) {
     const sc_draft *draft = &evaluation->draft;
-    bool one_file = draft->profiling.path == draft->attacks[0].path;
+    bool one_file = draft->profiling.files.path == draft->attacks[0].files.path;
     tell_of_jitter(findings, one_file ? "The traces" : "The profiling traces", &draft->profiling, evaluation);
     for (size_t i = 0; !one_file && i < draft->attack_count; i++) {
         SC_SCOPED char *whose = sc_format("The traces of '%s'", sc_draft_attack_name(draft, i).text);
@@ -43,7 +43,7 @@ static void tell_of_leakage(json_t *findings, const sc_evaluation *evaluation) {
     const char *target = sc_intermediate_names[draft->target.intermediate];
     if (draft->target.intermediate != SC_SBOX_OUTPUT && !evaluation->target_given)
         say(findings, "The target is %s, which suits these traces best.", target);
-    bool one_file = draft->profiling.path == draft->attacks[0].path;
+    bool one_file = draft->profiling.files.path == draft->attacks[0].files.path;
     if (!probe->leaking)
         say(findings,
             "No leakage was found%s: in the first %s %straces, no sample correlates with the target %s "
@@ -98,7 +98,8 @@ static void tell_of_profile(json_t *findings, const json_t *stages, const sc_eva
 static void tell_of_longer_keys(json_t *findings, const json_t *stages, const sc_evaluation *evaluation) {
     const sc_look *look = evaluation->draft.attacks;
     if (!look->key_bytes && look->plaintexts && look->ciphertexts &&
-        evaluation->probe.leaking == SC_SUBKEYS && look->path == evaluation->draft.profiling.path &&
+        evaluation->probe.leaking == SC_SUBKEYS &&
+        look->files.path == evaluation->draft.profiling.files.path &&
         json_is_false(sc_json_at(stages, "rank-cpa", "attacks", "victim", "search", "verified", NULL)))
         say(findings,
             "CPA is sure of 16 key bytes, and yet they do not fit the ciphertexts. The cipher may be "

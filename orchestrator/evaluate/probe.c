@@ -107,11 +107,16 @@ bool sc_evaluation_probe(sc_evaluation *evaluation, sc_error *err) {
     sc_draft *draft = &evaluation->draft;
     sc_look *look = &draft->profiling;
     size_t traces = draft->split ? draft->split : look->traces;
-    if (!probe_choices(evaluation, SC_MIN(traces, (size_t)FEW_TRACES), err) ||
+    size_t few = SC_MIN(traces, (size_t)FEW_TRACES), sboxes = look->key_bytes;
+    if (sboxes && !look->jitter_count && sc_draft_plainly_leaks(draft, few)) {
+        evaluation->probe = (sc_probe){few, sboxes, sboxes};
+        return true;
+    }
+    if (!probe_choices(evaluation, few, err) ||
         (traces > FEW_TRACES && !all_leak(&evaluation->probe) &&
          !probe_choices(evaluation, SC_MIN(traces, (size_t)MANY_TRACES), err)))
         return false;
-    evaluation->key_by_cpa = !look->key_bytes && look->path != draft->attacks[0].path &&
+    evaluation->key_by_cpa = !look->key_bytes && look->files.path != draft->attacks[0].files.path &&
                              draft->target.cipher == SC_AES128 && all_leak(&evaluation->probe);
     if (evaluation->key_by_cpa) {
         look->key_bytes = SC_SUBKEYS;

@@ -50,11 +50,7 @@ static bool add_pass(sc_stage *stage, const sc_stream *stream, const sc_windows 
 
 static sc_survey *correlate(sc_stage *stage, const sc_stream *stream, const sc_windows *wanted, size_t traces,
                             sc_error *err) {
-    sc_survey_plan plan = {.tests[SC_TEST_CORRELATION] = true,
-                           .type = stream->type,
-                           .samples = stream->samples,
-                           .traces = traces,
-                           .sboxes = wanted->count};
+    sc_survey_plan plan = sc_survey_correlation_plan(stream->type, stream->samples, traces, wanted->count);
     sc_survey *survey = sc_survey_new(&plan, err);
     sc_stage_activity(stage, "looking for windows in %s traces", SC_GROUPED(traces));
     while (survey && sc_range_length(sc_survey_next(survey).samples))
@@ -105,16 +101,18 @@ static bool search(sc_stage *stage, const sc_stream *stream, const sc_windows *w
         if (!survey)
             return false;
         sc_curves curves = sc_survey_curves(survey, SC_TEST_CORRELATION);
+        if (traces < most && sc_windows_margin(curves) <= CLEAR_MARGIN) {
+            sc_survey_free(survey);
+            continue;
+        }
         *found = sc_windows_find(curves, sc_survey_means(survey));
-        bool settled = traces >= most || found->weakest > CLEAR_MARGIN * found->threshold;
-        bool told = settled && tell(stage, stream, wanted, curves, found, err);
+        bool told = tell(stage, stream, wanted, curves, found, err);
         sc_survey_free(survey);
-        if (told)
-            return true;
-        free(found->sboxes);
-        free(found->starts);
-        if (settled)
-            return false;
+        if (!told) {
+            free(found->sboxes);
+            free(found->starts);
+        }
+        return told;
     }
 }
 

@@ -64,6 +64,29 @@ def test_each_attack_has_its_key_and_a_misfit_is_told(tmp_path):
     assert "'victim-2' do not fit" in findings and "'victim-1' do not fit" not in findings
 
 
+def test_texts_and_keys_under_unusual_names_are_given_by_flags(tmp_path):
+    for name, traces, key in ("a", 500, OTHER_KEY), ("b", 60, KEY):
+        (save(tmp_path / name, traces, key) / "plaintexts.npy").rename(tmp_path / f"{name}1.npy")
+    np.save(tmp_path / "a2.npy", np.tile(key_bytes(OTHER_KEY), (500, 1)))
+    words = [
+        "a/traces.npy",
+        "b/traces.npy",
+        "--key",
+        KEY,
+        "--profiling-keys",
+        "a2.npy",
+        "--plaintexts",
+        "a1.npy",
+    ]
+    assert "1 --plaintexts for 2 trace files" in sidestream("evaluate", *words, status=2, cwd=tmp_path).stderr
+    words += ["--plaintexts", "b1.npy"]
+    assert profiled_rank(json.loads(sidestream("evaluate", *words, "--json", cwd=tmp_path).stdout)) == 0
+    sidestream("init", *words, cwd=tmp_path)
+    assert profiled_rank(json.loads(sidestream("run", "pipeline.yaml", "--json", cwd=tmp_path).stdout)) == 0
+    twice = sidestream("evaluate", *words, "--profiling-key", KEY, status=2, cwd=tmp_path)
+    assert "given twice" in twice.stderr
+
+
 def test_sboxes_that_leak_differently_are_not_pooled(tmp_path):
     def unlike(sbox, text, value):
         return WEIGHT[value][:, None] * np.array([0.3, 1, 0]) * (-1) ** sbox
