@@ -28,6 +28,12 @@ enum { MOST_SOCKETS = 8192 };
 
 static void *context;
 
+void sc_sockets_warm_up(void) {
+    static void *unused; /* a context starts its threads with its first socket */
+    if (!unused)
+        unused = zmq_ctx_new();
+}
+
 static void start_context(void) {
     context = zmq_ctx_new();
     zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);

@@ -17,6 +17,9 @@ typedef struct {
     bool in_process;       /* the address is inproc://NAME, which users cannot give */
 } sc_endpoint;
 
+/* Does the part of ZeroMQ's set-up that forks inherit, so that they need not each repeat it. */
+void sc_sockets_warm_up(void);
+
 /* The caller closes the socket with zmq_close(). The first call starts ZeroMQ's threads, after which
  * the process must not fork. Binding never replaces a file, or a socket that is being listened on. */
 void *sc_socket_bind(const sc_endpoint *endpoint, sc_error *err);    /* a ROUTER */

@@ -1,4 +1,4 @@
-/* This process stays single-threaded and never touches ZeroMQ, so it can fork at any time. A fork without
+/* This process stays single-threaded and opens no socket, so it can fork at any time. A fork without
  * an exec starts a stage in a fraction of the time that loading the libraries again would take. */
 #include "orchestrator/run/supervise.h"
 
@@ -203,6 +203,7 @@ bool sc_supervise(const sc_pipeline *pipeline, const sc_run_folder *folder, bool
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &self.usual_mask);
     fflush(NULL);
+    sc_sockets_warm_up();
 
     bool complete = keep_alive(&self, &signals, signal_number, err);
     end_all(&self);
