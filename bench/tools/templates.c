@@ -47,9 +47,10 @@ static void fit(job *work, size_t dimensions) {
         sc_class_sums_merge(sums[0], sums[i], 1);
         free(sums[i]);
     }
-    size_t count = sc_points_choose(sums[0], (sc_point_settings){0}, SIZE_MAX, points);
+    SC_SCOPED sc_classes *classes = sc_classes_new(sums[0]);
+    size_t count = sc_points_choose(classes, (sc_point_settings){0}, SIZE_MAX, points);
     sc_model_free(work->model);
-    work->model = sc_gaussian_fit((sc_gaussian_settings){SC_POOLED_TEMPLATE, false, dimensions}, sums[0],
+    work->model = sc_gaussian_fit((sc_gaussian_settings){SC_POOLED_TEMPLATE, false, dimensions}, classes,
                                   points, count);
     free(sums[0]);
 }

@@ -13,8 +13,24 @@ void sc_multiply(const double *a, const double *b, size_t m, size_t k, size_t n,
     cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, a, SC_MAX(k, 1), b, n, keep, c, n);
 }
 
+void sc_add_crossed(const double *a, const double *b, size_t m, size_t k, size_t n, double weight,
+                    double *c) {
+    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, m, n, k, weight, a, SC_MAX(m, 1), b, n, 1, c, n);
+}
+
+void sc_multiply_rows(const double *a, const double *b, size_t m, size_t k, size_t n, double *c) {
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 0, c, SC_MAX(n, 1));
+}
+
+double *sc_identity(size_t n) {
+    double *identity = SC_NEW(double, (n * n));
+    for (size_t i = 0; i < n; i++)
+        identity[i * n + i] = 1;
+    return identity;
+}
+
 void sc_add_gram(const double *a, size_t rows, size_t n, double weight, double *gram) {
-    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, n, n, rows, weight, a, n, a, n, 1, gram, n);
+    sc_add_crossed(a, a, n, rows, n, weight, gram);
 }
 
 double *sc_cholesky(const double *covariance, size_t n, double least) {
@@ -39,9 +55,7 @@ static void divide(const double *factor, size_t n, CBLAS_TRANSPOSE transpose, do
                     rows, n);
         return;
     }
-    SC_SCOPED double *inverse = SC_NEW(double, (n * n)), *before = sc_copy(rows, count * n * sizeof *rows);
-    for (size_t i = 0; i < n; i++)
-        inverse[i * n + i] = 1;
+    SC_SCOPED double *inverse = sc_identity(n), *before = sc_copy(rows, count * n * sizeof *rows);
     divide(factor, n, transpose, inverse, n);
     sc_multiply(before, inverse, count, n, n, 0, rows);
 }
@@ -67,6 +81,17 @@ double sc_invert_factor(double *factor, size_t n) {
     return log_determinant;
 }
 
+/* Whether bound I - gram has a Cholesky factor, which takes a tenth of the time of finding eigenvalues. */
+static bool all_below(const double *gram, size_t n, double bound, double *room) {
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j <= i; j++)
+            room[i * n + j] = -gram[i * n + j];
+        if ((room[i * n + i] += bound) <= 0)
+            return false;
+    }
+    return LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', n, room, n) == 0;
+}
+
 size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, size_t most, double *values,
                          double *vectors) {
     /* a a' has the same eigenvalues, and may be much smaller. */
@@ -77,6 +102,8 @@ size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, s
     double *found_vectors = gram + side * side, *found_values = found_vectors + side * side;
     cblas_dsyrk(CblasRowMajor, CblasLower, wide ? CblasNoTrans : CblasTrans, side, wide ? n : rows, 1, a, n,
                 0, gram, side);
+    if (all_below(gram, side, least, found_vectors))
+        return 0;
     lapack_int found = 0;
     if (LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', most < side ? 'I' : 'V', 'U', side, gram, side, least, INFINITY,
                        side - SC_MIN(most, side) + 1, side, 0, &found, found_values, found_vectors, side,
@@ -97,4 +124,12 @@ size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, s
 
 double sc_dot(const double *a, const double *b, size_t n) {
     return cblas_ddot(n, a, 1, b, 1);
+}
+
+void sc_scale(double *a, size_t n, double weight) {
+    cblas_dscal(n, weight, a, 1);
+}
+
+void sc_add_scaled(const double *a, size_t n, double weight, double *sum) {
+    cblas_daxpy(n, weight, a, 1, sum, 1);
 }

@@ -7,6 +7,15 @@
 /* c (m x n) = a (m x k) b (k x n) + keep c. */
 void sc_multiply(const double *a, const double *b, size_t m, size_t k, size_t n, double keep, double *c);
 
+/* c (m x n) += weight a' b, for a of k x m and b of k x n. */
+void sc_add_crossed(const double *a, const double *b, size_t m, size_t k, size_t n, double weight, double *c);
+
+/* c (m x n) = a b', for a of m x k and b of n x k. */
+void sc_multiply_rows(const double *a, const double *b, size_t m, size_t k, size_t n, double *c);
+
+/* The caller frees it. */
+double *sc_identity(size_t n);
+
 /* gram (n x n, both triangles) += weight a' a, for a of rows x n. */
 void sc_add_gram(const double *a, size_t rows, size_t n, double weight, double *gram);
 
@@ -28,5 +37,7 @@ size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, s
                          double *vectors);
 
 double sc_dot(const double *a, const double *b, size_t n);
+void sc_scale(double *a, size_t n, double weight);
+void sc_add_scaled(const double *a, size_t n, double weight, double *sum);
 
 #endif

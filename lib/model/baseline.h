@@ -3,10 +3,10 @@
 #ifndef SC_MODEL_BASELINE_H
 #define SC_MODEL_BASELINE_H
 
-#include "stats/class_sums.h"
+#include "model/classes.h"
 
 /* Whether the windows' baselines differ beyond chance; if so, writes them (count x samples). A baseline is
  * the window's mean, less what the leakage of its values' bits adds to that (an analysis of covariance). */
-bool sc_find_baselines(sc_class_sums *const *sums, size_t count, double *baselines);
+bool sc_find_baselines(const sc_classes *const *windows, size_t count, double *baselines);
 
 #endif

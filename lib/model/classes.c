@@ -1,48 +1,9 @@
 #include "model/classes.h"
 
 #include "base/memory.h"
-#include "model/algebra.h"
 
-#include <cblas.h>
 #include <math.h>
 #include <string.h>
-
-static double basis_function(size_t classes, size_t function, size_t class) {
-    if (function == 0)
-        return 1;
-    if (classes != SC_VALUES)
-        return function == 1 ? (double)class : 0;
-    return function == 1 ? __builtin_popcountl(class) : (double)(class >> (function - 2) & 1);
-}
-
-void sc_basis_make(const sc_class_sums *sums, sc_basis *basis) {
-    size_t classes = sums->classes;
-    double weighted[SC_BASIS_SIZE][SC_VALUES];
-    *basis = (sc_basis){0};
-    for (size_t c = 0; c < classes; c++)
-        basis->seen += sums->counts[c] > 0;
-    for (size_t f = 0; f < SC_BASIS_SIZE; f++) {
-        double *function = basis->at[f];
-        for (size_t c = 0; c < classes; c++)
-            function[c] = basis_function(classes, f, c);
-        for (size_t earlier = 0; earlier < f; earlier++)
-            cblas_daxpy(classes, -sc_dot(function, weighted[earlier], classes), basis->at[earlier], 1,
-                        function, 1);
-        for (size_t c = 0; c < classes; c++)
-            weighted[f][c] = function[c] * sums->counts[c];
-        double norm = sc_dot(function, weighted[f], classes), scale = norm > 1e-6 ? 1 / sqrt(norm) : 0;
-        cblas_dscal(classes, scale, function, 1);
-        cblas_dscal(classes, scale, weighted[f], 1);
-        basis->rank += scale > 0;
-        basis->bit_rank += scale > 0 && f > 1;
-    }
-}
-
-void sc_basis_project(const sc_basis *basis, const double *totals, size_t classes, size_t n,
-                      double *coefficients) {
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, SC_BASIS_SIZE, n, classes, 1,
-                (const double *)basis->at, SC_VALUES, totals, n, 0, coefficients, n);
-}
 
 static double sum_of_squares(const sc_class_sums *sums, size_t sample) {
     size_t n = sums->samples, diagonal = sample * (n + 1);
@@ -54,34 +15,56 @@ static double sum_of_squares(const sc_class_sums *sums, size_t sample) {
     return total;
 }
 
-sc_classes *sc_classes_new(const sc_class_sums *sums, const uint32_t *points, size_t size) {
-    sc_classes *classes = sc_alloc(1, sizeof *classes + (sums->classes + 3) * size * sizeof(double));
-    double *mean = (double *)(classes + 1), *scale = mean + size, *totals = scale + size;
-    uint32_t *first = (uint32_t *)(totals + sums->classes * size);
-    for (size_t i = 0; i < size; i++)
-        first[i] = (uint32_t)i;
-    points = points ? points : first;
-    static const double ones[SC_VALUES] = {[0 ... SC_VALUES - 1] = 1};
-    double rows = sc_class_sums_rows(sums);
-    *classes =
-        (sc_classes){sums, points, sums->classes, size, rows, .mean = mean, .scale = scale, .totals = totals};
-    sc_basis_make(sums, &classes->basis);
-    for (size_t c = 0; c < sums->classes; c++) {
-        const double *sum = sums->sums + c * sums->samples;
-        for (size_t i = 0, n = sums->counts[c] > 0 ? size : 0; i < n; i++)
-            totals[c * size + i] = sum[points[i]];
-    }
-    cblas_dgemv(CblasRowMajor, CblasTrans, sums->classes, size, 1, totals, size, ones, 1, 0, mean, 1);
-    for (size_t i = 0; i < size; i++) {
-        mean[i] /= rows;
-        double square = sum_of_squares(sums, points[i]) / rows, variance = square - mean[i] * mean[i];
-        scale[i] = variance > 1e-12 * fabs(square) && isfinite(variance) ? 1 / sqrt(variance) : 0;
-    }
-    cblas_dger(CblasRowMajor, sums->classes, size, -1, sums->counts, 1, mean, 1, totals, size);
-    for (size_t c = 0; c < sums->classes; c++)
-        for (size_t i = 0; i < size; i++)
-            totals[c * size + i] *= scale[i];
+static sc_classes *make(const sc_class_sums *sums, const sc_basis *basis, size_t size) {
+    sc_classes *classes =
+        sc_alloc(1, sizeof *classes + size * ((2 + SC_SLOPES) * sizeof(double) + sizeof(uint32_t)));
+    *classes = (sc_classes){sums, .count = sums->classes, size, basis->gram[0][0], *basis};
+    classes->mean = (double *)(classes + 1);
+    classes->scale = classes->mean + size;
+    classes->slopes = classes->scale + size;
+    classes->points = (uint32_t *)(classes->slopes + SC_SLOPES * size);
     return classes;
+}
+
+sc_classes *sc_classes_new(const sc_class_sums *sums) {
+    size_t size = sums->samples;
+    sc_basis basis;
+    sc_basis_make(sums->counts, sums->classes, &basis);
+    sc_classes *classes = make(sums, &basis, size);
+    SC_SCOPED double *moments = SC_NEW(double, (SC_BASIS_SIZE * size));
+    sc_basis_moments(&basis, sums->sums, size, moments);
+    sc_basis_slopes(&basis, moments, size, classes->slopes);
+    double rows = SC_MAX(classes->rows, 1);
+    for (size_t i = 0; i < size; i++) {
+        double mean = moments[i] / rows, square = sum_of_squares(sums, i) / rows;
+        double variance = square - mean * mean;
+        bool varies = variance > 1e-12 * fabs(square) && isfinite(variance);
+        classes->points[i] = (uint32_t)i;
+        classes->mean[i] = mean;
+        classes->scale[i] = varies ? 1 / sqrt(variance) : 0;
+        for (size_t f = 0; f < SC_SLOPES; f++)
+            classes->slopes[f * size + i] *= classes->scale[i];
+    }
+    return classes;
+}
+
+sc_classes *sc_classes_at(const sc_classes *all, const uint32_t *points, size_t size) {
+    sc_classes *classes = make(all->sums, &all->basis, size);
+    for (size_t i = 0; i < size; i++) {
+        classes->points[i] = all->points[points[i]];
+        classes->mean[i] = all->mean[points[i]];
+        classes->scale[i] = all->scale[points[i]];
+        for (size_t f = 0; f < SC_SLOPES; f++)
+            classes->slopes[f * size + i] = all->slopes[f * all->size + points[i]];
+    }
+    return classes;
+}
+
+void sc_classes_total(const sc_classes *classes, size_t class, double weight, double *total) {
+    const double *sum = classes->sums->sums + class * classes->sums->samples;
+    double count = classes->sums->counts[class];
+    for (size_t i = 0; i < classes->size; i++)
+        total[i] = (sum[classes->points[i]] - count * classes->mean[i]) * classes->scale[i] * weight;
 }
 
 /* Adds the lower triangle at the points. */
@@ -124,23 +107,9 @@ void sc_classes_class_scatter(const sc_classes *classes, size_t class, double *s
     if (sums->counts[class] == 0)
         return;
     gather(classes, sums->class_products + class * sums->samples * sums->samples, scatter);
-    standardise(classes, sums->counts[class], classes->totals + class * classes->size, scatter);
-}
-
-void sc_classes_residual(const sc_classes *classes, const double *scatter, const double *means,
-                         double *residual) {
-    /* With h = total - count mean / 2 for each class, it is  scatter - mean' h - h' mean. */
-    size_t size = classes->size;
-    SC_SCOPED double *half = SC_NEW_ALIGNED(double, (classes->count + size) * size);
-    double *cross = half + classes->count * size;
-    for (size_t c = 0; c < classes->count; c++)
-        for (size_t at = c * size; at < (c + 1) * size; at++)
-            half[at] = classes->totals[at] - classes->sums->counts[c] * means[at] / 2;
-    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, size, classes->count, 1, means, size, half,
-                size, 0, cross, size);
-    for (size_t i = 0; i < size; i++)
-        for (size_t j = 0; j < size; j++)
-            residual[i * size + j] = scatter[i * size + j] - (cross[i * size + j] + cross[j * size + i]);
+    SC_SCOPED double *total = SC_NEW(double, classes->size);
+    sc_classes_total(classes, class, 1, total);
+    standardise(classes, sums->counts[class], total, scatter);
 }
 
 double sc_class_share(size_t classes, size_t class) {

@@ -12,10 +12,11 @@
 enum { WEIGHTS = 9, ROWS_A_POINT = 50 };
 
 /* Of one class, around its estimated mean. */
-static void class_scatter(const sc_classes *classes, const sc_estimate *estimate, size_t class,
-                          double *scatter) {
+static void class_scatter(const sc_classes *classes, const double *means, size_t class, double *scatter) {
     size_t size = classes->size;
-    const double *mean = estimate->means + class * size, *total = classes->totals + class * size;
+    const double *mean = means + class * size;
+    SC_SCOPED double *total = SC_NEW(double, size);
+    sc_classes_total(classes, class, 1, total);
     double count = classes->sums->counts[class];
     sc_classes_class_scatter(classes, class, scatter);
     for (size_t i = 0; i < size; i++)
@@ -59,7 +60,8 @@ static double energy_of(const double *scatter, double rows, const double *precis
 }
 
 /* Writes a covariance for each Hamming weight. Returns how many rows it is worth to its classes. */
-static double weight_covariances(const sc_classes *classes, const sc_estimate *estimate, double *groups) {
+static double weight_covariances(const sc_classes *classes, const sc_estimate *estimate, const double *means,
+                                 double *groups) {
     size_t size = classes->size, cells = size * size;
     SC_SCOPED double *precision = precision_of(estimate, size);
     SC_SCOPED double *scatter = SC_NEW(double, 2 * cells);
@@ -68,7 +70,7 @@ static double weight_covariances(const sc_classes *classes, const sc_estimate *e
         if (classes->sums->counts[c] == 0)
             continue;
         size_t weight = sc_class_weight(classes->count, c);
-        class_scatter(classes, estimate, c, scatter);
+        class_scatter(classes, means, c, scatter);
         counts[weight] += classes->sums->counts[c];
         class_energy += energy_of(scatter, classes->sums->counts[c], precision, size);
         for (size_t i = 0; i < cells; i++) {
@@ -93,11 +95,12 @@ static double weight_covariances(const sc_classes *classes, const sc_estimate *e
     return fmax(prior_rows(among_classes, class_freedom, noise, rows), ROWS_A_POINT * size);
 }
 
-void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate *estimate, bool shrink,
-                                   sc_covariance_visitor *visit, void *context) {
+void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate *estimate,
+                                   const double *means, bool shrink, sc_covariance_visitor *visit,
+                                   void *context) {
     size_t cells = classes->size * classes->size;
     SC_SCOPED double *own = SC_NEW(double, (1 + WEIGHTS) * cells);
-    double *groups = own + cells, worth = shrink ? weight_covariances(classes, estimate, groups) : 0;
+    double *groups = own + cells, worth = shrink ? weight_covariances(classes, estimate, means, groups) : 0;
     for (size_t c = 0; c < classes->count; c++) {
         double count = classes->sums->counts[c];
         size_t weight = shrink ? sc_class_weight(classes->count, c) : 0;
@@ -106,7 +109,7 @@ void sc_estimate_class_covariances(const sc_classes *classes, const sc_estimate 
             visit(context, c, prior, (int)weight);
             continue;
         }
-        class_scatter(classes, estimate, c, own);
+        class_scatter(classes, means, c, own);
         blend(prior, worth, own, shrink ? count : count - 1, cells, own);
         visit(context, c, own, -1);
     }

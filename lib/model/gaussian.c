@@ -4,12 +4,11 @@
 #include "base/convert.h"
 #include "base/memory.h"
 #include "model/algebra.h"
-#include "model/classes.h"
 #include "model/likelihood.h"
 
 #include <string.h>
 
-enum { BLOCK_ROWS = 64 };
+enum { BLOCK_ROWS = 64, CACHED_ROWS = 16 };
 
 static size_t features_of(sc_gaussian_shape shape) {
     size_t size = shape.size;
@@ -65,14 +64,12 @@ static void add_products(double *x, size_t size) {
             *product++ = x[i] * x[j];
 }
 
-/* From rows of points, or of quadratic features, to class scores without the bias. */
-static void weigh(const sc_gaussian *self, const double *x, size_t rows, double *scores) {
-    SC_SCOPED double *projected = NULL;
-    if (self->shape.projected) {
-        projected = SC_NEW_ALIGNED(double, (rows * self->features));
-        sc_multiply(x, self->projection, rows, self->shape.size, self->features, 0, projected);
-    }
-    sc_multiply(projected ? projected : x, self->weights, rows, self->features, self->shape.classes, 0,
+/* From rows of points, or of quadratic features, to class scores without the bias. `room` takes rows x
+ * projected values. */
+static void weigh(const sc_gaussian *self, const double *x, size_t rows, double *room, double *scores) {
+    if (self->shape.projected)
+        sc_multiply(x, self->projection, rows, self->shape.size, self->features, 0, room);
+    sc_multiply(self->shape.projected ? room : x, self->weights, rows, self->features, self->shape.classes, 0,
                 scores);
 }
 
@@ -91,37 +88,50 @@ static void spread_weights(double *scores, size_t rows) {
     }
 }
 
-static void score(const sc_model *model, sc_samples windows, float *likelihoods) {
-    const sc_gaussian *self = (const sc_gaussian *)model;
-    size_t width = self->shape.quadratic ? self->features : self->shape.size;
-    SC_SCOPED double *bias = SC_NEW_ALIGNED(double, SC_VALUES + BLOCK_ROWS * (SC_VALUES + width));
-    double *scores = bias + SC_VALUES, *x = scores + BLOCK_ROWS * SC_VALUES;
+/* Writes rows of likelihoods, or with `values` one number a row: its information. */
+static void score_rows(const sc_gaussian *self, sc_samples windows, const uint8_t *values, float *out) {
+    size_t size = self->shape.size, width = self->shape.quadratic ? self->features : size;
+    size_t block = self->features > CACHED_ROWS ? BLOCK_ROWS : CACHED_ROWS;
+    SC_SCOPED double *bias =
+        SC_NEW_ALIGNED(double, SC_VALUES + block * (SC_VALUES + width + self->shape.projected));
+    double *scores = bias + SC_VALUES, *x = scores + block * SC_VALUES, *room = x + block * width;
     bool weights = self->shape.classes != SC_VALUES;
     memcpy(bias, self->bias, self->shape.classes * sizeof *bias);
     spread_weights(bias, weights ? 1 : 0);
-    for (size_t first = 0; first < windows.rows; first += BLOCK_ROWS) {
-        size_t rows = SC_MIN(BLOCK_ROWS, windows.rows - first);
+    for (size_t first = 0; first < windows.rows; first += block) {
+        size_t rows = SC_MIN(block, windows.rows - first);
         pick_points(self, windows, (sc_range){first, first + rows}, width, x);
         for (size_t row = 0; self->shape.quadratic && row < rows; row++)
-            add_products(x + row * width, self->shape.size);
-        weigh(self, x, rows, scores);
+            add_products(x + row * width, size);
+        weigh(self, x, rows, room, scores);
         spread_weights(scores, weights ? rows : 0);
-        SC_KERNELS(sc_likelihood)->level(scores, bias, rows, likelihoods + first * SC_VALUES);
+        if (values)
+            SC_KERNELS(sc_likelihood)->information(scores, bias, values + first, rows, out + first);
+        else
+            SC_KERNELS(sc_likelihood)->level(scores, bias, rows, out + first * SC_VALUES);
     }
+}
+
+static void score(const sc_model *model, sc_samples windows, float *likelihoods) {
+    score_rows((const sc_gaussian *)model, windows, NULL, likelihoods);
+}
+
+void sc_gaussian_information(const sc_model *model, sc_samples windows, const uint8_t *values, float *bits) {
+    score_rows((const sc_gaussian *)model, windows, values, bits);
 }
 
 void sc_model_score_sums(const sc_model *model, size_t groups, const double *counts, const double *sums,
                          const double *offset, double *likelihoods) {
     const sc_gaussian *self = (const sc_gaussian *)model;
     size_t size = self->shape.size, classes = self->shape.classes;
-    SC_SCOPED double *x = SC_NEW_ALIGNED(double, (groups + 1) * size);
+    SC_SCOPED double *x = SC_NEW_ALIGNED(double, (groups + 1) * size + groups * self->shape.projected);
     double *centre = x + groups * size;
     for (size_t i = 0; i < size; i++)
         centre[i] = self->centre[i] - (offset ? offset[self->points[i]] : 0);
     for (size_t g = 0; g < groups; g++)
         for (size_t i = 0; i < size; i++)
             x[g * size + i] = sums[g * model->length + self->points[i]] - counts[g] * centre[i];
-    weigh(self, x, groups, likelihoods);
+    weigh(self, x, groups, centre + size, likelihoods);
     for (size_t g = 0; g < groups; g++)
         for (size_t c = 0; c < classes; c++)
             likelihoods[g * classes + c] += counts[g] * self->bias[c];

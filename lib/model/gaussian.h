@@ -2,8 +2,7 @@
 #ifndef SC_MODEL_GAUSSIAN_H
 #define SC_MODEL_GAUSSIAN_H
 
-#include "model/model.h"
-#include "stats/class_sums.h"
+#include "model/classes.h"
 
 typedef enum {
     SC_TEMPLATE,        /* a mean and a covariance for each class (Chari, Rao and Rohatgi, CHES 2002) */
@@ -27,8 +26,11 @@ static inline unsigned sc_family_moments(sc_family family) {
 
 /* Fits on some samples of the sums, as sc_points_choose() gives them. The sums have 256 classes, or 9 for
  * Hamming weights. With no points, all values score the same. The caller owns the result. */
-sc_model *sc_gaussian_fit(sc_gaussian_settings settings, const sc_class_sums *sums, const uint32_t *points,
+sc_model *sc_gaussian_fit(sc_gaussian_settings settings, const sc_classes *all, const uint32_t *points,
                           size_t count);
+
+/* Writes 8 + log2 of the posterior of each window's value, under a uniform prior. */
+void sc_gaussian_information(const sc_model *model, sc_samples windows, const uint8_t *values, float *bits);
 
 /* For sums of only some samples: makes the model read windows of `length`, of which sample columns[i] was
  * sample i of the sums. */

@@ -10,8 +10,9 @@
 typedef struct {
     /* out = scores + bias, less the largest of the row, for rows of 256. Nothing ends below -1e30. */
     void (*level)(const double *scores, const double *bias, size_t rows, float *out);
-    /* 8 + log2 of the posterior of values[row] under a uniform prior, for rows whose largest entry is 0. */
-    void (*information)(const float *likelihoods, const uint8_t *values, size_t rows, float *bits);
+    /* 8 + log2 of the posterior of values[row] under a uniform prior, from the same. */
+    void (*information)(const double *scores, const double *bias, const uint8_t *values, size_t rows,
+                        float *bits);
 } sc_likelihood_kernels;
 
 SC_DECLARE_KERNELS(sc_likelihood);

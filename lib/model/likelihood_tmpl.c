@@ -17,28 +17,58 @@ SC_INLINE sc_vf64 larger(sc_vf64 a, sc_vf64 b) {
 #endif
 }
 
+/* Four maxima at once, since each waits for the one before. */
+SC_INLINE double top_of(const sc_vf64 *scores, const sc_vf64 *biases) {
+    sc_vf64 tops[4];
+    for (size_t v = 0; v < 4; v++)
+        tops[v] = scores[v] + biases[v];
+    for (size_t first = 4; first < SC_VALUES / WIDE_LANES; first += 4)
+        for (size_t v = 0; v < 4; v++)
+            tops[v] = larger(tops[v], scores[first + v] + biases[first + v]);
+    sc_vf64 all = larger(larger(tops[0], tops[1]), larger(tops[2], tops[3]));
+    double top = all[0];
+    for (size_t lane = 1; lane < WIDE_LANES; lane++)
+        top = all[lane] > top ? all[lane] : top;
+    return top;
+}
+
 static void level(const double *scores, const double *bias, size_t rows, float *out) {
     const sc_vf64 *biases = (const sc_vf64 *)bias, lowest = sc_vsplat64(-1e30);
     for (size_t row = 0; row < rows; row++) {
         const sc_vf64 *in = (const sc_vf64 *)(scores + row * SC_VALUES);
-        sc_vf64 tops = in[0] + biases[0];
-        for (size_t v = 1; v < SC_VALUES / WIDE_LANES; v++)
-            tops = larger(tops, in[v] + biases[v]);
-        double top = tops[0];
-        for (size_t lane = 1; lane < WIDE_LANES; lane++)
-            top = tops[lane] > top ? tops[lane] : top;
+        double top = top_of(in, biases);
         for (size_t v = 0; v < SC_VALUES / WIDE_LANES; v++)
             ((half_vector *)(out + row * SC_VALUES))[v] =
                 __builtin_convertvector(larger(in[v] + biases[v] - top, lowest), half_vector);
     }
 }
 
-static void information(const float *likelihoods, const uint8_t *values, size_t rows, float *bits) {
-    for (size_t row = 0; row < rows; row++, likelihoods += SC_VALUES) {
-        sc_vf32 total = {0};
-        for (size_t v = 0; v < SC_VALUES; v += LANES)
-            total += sc_vexp(*(const sc_vf32 *)(likelihoods + v));
-        bits[row] = 8 + likelihoods[values[row]] * (float)M_LOG2E - log2f(sc_vsum(total));
+/* 2^x to 3 parts in a million, for x up to 0. It takes half the operations of sc_vexp(). */
+SC_INLINE sc_vf32 rough_exp2(sc_vf32 x) {
+    const float round_to_integer = 12582912.0f; /* 1.5 * 2^23 */
+    x = sc_vmax(x, sc_vsplat(-100));
+    sc_vf32 shifted = x + round_to_integer, r = x - (shifted - round_to_integer);
+    sc_vf32 p = sc_vfma(r, sc_vsplat(9.5701e-3f), sc_vsplat(5.591786e-2f));
+    p = sc_vfma(sc_vfma(p, r, sc_vsplat(0.24024744f)), r, sc_vsplat(0.6931218f));
+    return (sc_vf32)((sc_vu32)sc_vfma(p, r, sc_vsplat(0.9999993f)) + ((sc_vu32)shifted << 23));
+}
+
+static void information(const double *scores, const double *bias, const uint8_t *values, size_t rows,
+                        float *bits) {
+    enum { AT_ONCE = 8 };
+    _Alignas(SC_VEC_BYTES) float levelled[AT_ONCE][SC_VALUES];
+    for (size_t first = 0; first < rows; first += AT_ONCE) {
+        size_t count = rows - first < AT_ONCE ? rows - first : AT_ONCE;
+        float totals[AT_ONCE];
+        level(scores + first * SC_VALUES, bias, count, (float *)levelled);
+        for (size_t row = 0; row < count; row++) {
+            sc_vf32 total = {0};
+            for (size_t v = 0; v < SC_VALUES; v += LANES)
+                total += rough_exp2(*(const sc_vf32 *)(levelled[row] + v) * (float)M_LOG2E);
+            totals[row] = sc_vsum(total);
+        }
+        for (size_t row = 0; row < count; row++)
+            bits[first + row] = 8 + levelled[row][values[first + row]] * (float)M_LOG2E - log2f(totals[row]);
     }
 }
 

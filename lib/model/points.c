@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "model/algebra.h"
-#include "model/classes.h"
+#include "stats/scatter.h"
 
 #include <cblas.h>
 #include <math.h>
@@ -16,29 +16,37 @@ static double beyond_noise(double chi, double freedom) {
     return freedom > 0 && chi > freedom ? (chi - freedom) * (chi - freedom) / (2 * chi) : 0;
 }
 
-/* For n quantities of mean 0 and variance 1, from each class's sum of them. The variance of `products` is
- * that only for Gaussian noise, so there what no linear model explains is taken for noise too. */
-static void weigh_evidence(const sc_classes *classes, const double *totals, size_t n, bool products,
-                           double *evidence) {
+/* For each of n quantities, the sum over the classes of total^2 / count. The caller frees them. */
+static double *between_classes(const sc_classes *classes, const double *totals, size_t n) {
+    double *between = SC_NEW(double, n);
+    SC_KERNELS(sc_scatter)->between(totals, classes->sums->counts, classes->count, n, between);
+    return between;
+}
+
+/* For n quantities of mean 0 and variance 1. The variance of `products` is that only for Gaussian noise, so
+ * there what no linear model explains is taken for noise too. */
+static void weigh_evidence(const sc_classes *classes, const double *slopes, const double *between, size_t n,
+                           bool products, double *evidence) {
     const sc_basis *basis = &classes->basis;
-    SC_SCOPED double *coefficients = SC_NEW(double, (SC_BASIS_SIZE + 1) * n);
-    double *between = coefficients + SC_BASIS_SIZE * n, rows = classes->rows;
-    sc_basis_project(basis, totals, classes->count, n, coefficients);
-    for (size_t c = 0; c < classes->count; c++) {
-        double share = classes->sums->counts[c] > 0 ? 1 / classes->sums->counts[c] : 0;
-        for (size_t i = 0; i < n; i++)
-            between[i] += totals[c * n + i] * totals[c * n + i] * share;
-    }
+    double rows = classes->rows;
     for (size_t i = 0; i < n; i++) {
-        double weight = coefficients[n + i] * coefficients[n + i], bits = 0;
-        for (size_t f = 2; f < SC_BASIS_SIZE; f++)
-            bits += coefficients[f * n + i] * coefficients[f * n + i];
+        double weight = slopes[i] * slopes[i], bits = 0;
+        for (size_t f = 1; f < SC_SLOPES; f++)
+            bits += slopes[f * n + i] * slopes[f * n + i];
         double rest = between[i] - weight - bits, rest_freedom = (double)basis->seen - basis->rank;
         double noise = products && rest_freedom > 0 ? fmax(rest / rest_freedom, 1) : 1;
         double explained = weight / noise + beyond_noise(bits / noise, basis->bit_rank) +
                            beyond_noise(rest / noise, rest_freedom);
         evidence[i] = -rows * log(fmax(1 - explained / rows, 1e-6));
     }
+}
+
+static void weigh_first_order(const sc_classes *classes, double *evidence) {
+    SC_SCOPED double *between = between_classes(classes, classes->sums->sums, classes->size);
+    for (size_t i = 0; i < classes->size; i++)
+        between[i] = (between[i] - classes->rows * classes->mean[i] * classes->mean[i]) * classes->scale[i] *
+                     classes->scale[i];
+    weigh_evidence(classes, classes->slopes, between, classes->size, false, evidence);
 }
 
 /* Raises each sample's evidence to that of its best centred product with any sample. */
@@ -48,7 +56,7 @@ static void add_second_order(const sc_classes *classes, double *evidence) {
     SC_SCOPED double *totals = SC_NEW(double, (classes->count + 2) * pairs);
     double *own = all + size * size, *scale = totals + classes->count * pairs, *found = scale + pairs;
     sc_classes_scatter(classes, all);
-    cblas_dscal(size * size, 1 / classes->rows, all, 1);
+    sc_scale(all, size * size, 1 / classes->rows);
     for (size_t i = 0, pair = 0; i < size; i++)
         for (size_t j = 0; j <= i; j++)
             scale[pair++] = 1 / sqrt(1 + all[i * size + j] * all[i * size + j]);
@@ -59,7 +67,11 @@ static void add_second_order(const sc_classes *classes, double *evidence) {
             for (size_t j = 0; j <= i; j++, pair++)
                 totals[c * pairs + pair] = (own[i * size + j] - count * all[i * size + j]) * scale[pair];
     }
-    weigh_evidence(classes, totals, pairs, true, found);
+    SC_SCOPED double *between = between_classes(classes, totals, pairs);
+    SC_SCOPED double *moments = SC_NEW(double, (SC_BASIS_SIZE + SC_SLOPES) * pairs);
+    sc_basis_moments(&classes->basis, totals, pairs, moments);
+    sc_basis_slopes(&classes->basis, moments, pairs, moments + SC_BASIS_SIZE * pairs);
+    weigh_evidence(classes, moments + SC_BASIS_SIZE * pairs, between, pairs, true, found);
     double luck = 2 * log((double)size); /* of the best of that many partners */
     for (size_t i = 0, pair = 0; i < size; i++)
         for (size_t j = 0; j <= i; j++, pair++) {
@@ -74,7 +86,7 @@ static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *
     else if (ranking == SC_BY_SNR)
         sc_class_sums_snr(classes->sums, merit);
     else if (ranking == SC_BY_EVIDENCE)
-        weigh_evidence(classes, classes->totals, classes->size, false, merit);
+        weigh_first_order(classes, merit);
     else
         for (size_t i = 0; i < classes->size; i++)
             merit[i] = -INFINITY;
@@ -82,16 +94,15 @@ static void rank_samples(const sc_classes *classes, sc_ranking ranking, double *
         add_second_order(classes, merit);
 }
 
-double sc_points_clarity(const sc_class_sums *sums) {
-    if (sc_class_sums_rows(sums) < 2)
+double sc_points_clarity(const sc_classes *classes) {
+    if (classes->rows < 2)
         return 0;
-    SC_SCOPED sc_classes *classes = sc_classes_new(sums, NULL, sums->samples);
-    SC_SCOPED double *evidence = SC_NEW(double, sums->samples);
+    SC_SCOPED double *evidence = SC_NEW(double, classes->size);
     rank_samples(classes, SC_BY_EVIDENCE, evidence);
     double strongest = 0;
-    for (size_t i = 0; i < sums->samples; i++)
+    for (size_t i = 0; i < classes->size; i++)
         strongest = fmax(strongest, evidence[i]);
-    return strongest / (2 * log(1000.0 * sums->samples));
+    return strongest / (2 * log(1000.0 * classes->size));
 }
 
 /* Merits that differ only by rounding count as equal, so that the units of the samples do not matter. */
@@ -111,41 +122,40 @@ static bool is_apart(sc_point_settings settings, const uint32_t *points, size_t 
     return true;
 }
 
-/* Grows the Cholesky factor of the points' scatter, in rows of `width`, by one sample unless that adds
- * nothing. */
-static bool is_novel(const double *scatter_row, uint32_t sample, const uint32_t *points, size_t count,
-                     double *factor, size_t width) {
-    double *row = factor + count * width;
-    for (size_t k = 0; k < count; k++)
-        row[k] = (scatter_row[points[k]] - sc_dot(row, factor + k * width, k)) / factor[k * width + k];
-    double left = scatter_row[sample] - sc_dot(row, row, count);
-    row[count] = sqrt(fmax(left, 0));
-    return left > least_novelty * scatter_row[sample];
+/* Samples in the order of their merit, and the Cholesky factor of the `count` that were taken: a row for
+ * each, of its share in every later sample. Adds the row of sample `at`, unless the others leave nothing of
+ * that. */
+static bool is_novel(const double *scatter, size_t size, size_t at, size_t count, double *factor) {
+    double *row = factor + count * size + at, whole = scatter[at * size + at];
+    memcpy(row, scatter + at * size + at, (size - at) * sizeof *row);
+    cblas_dgemv(CblasRowMajor, CblasTrans, count, size - at, -1, factor + at, size, factor + at, size, 1, row,
+                1);
+    if (!(row[0] > least_novelty * whole))
+        return false;
+    sc_scale(row, size - at, 1 / sqrt(row[0]));
+    return true;
 }
 
-size_t sc_points_choose(const sc_class_sums *sums, sc_point_settings settings, size_t most,
+size_t sc_points_choose(const sc_classes *classes, sc_point_settings settings, size_t most,
                         uint32_t *points) {
-    size_t samples = sums->samples, count = 0;
+    size_t samples = classes->size, count = 0;
     most = SC_MIN(most, samples);
-    if (sc_class_sums_rows(sums) < 2)
+    if (classes->rows < 2)
         return 0;
-    SC_SCOPED sc_classes *classes = sc_classes_new(sums, NULL, samples);
     SC_SCOPED uint32_t *order = sc_copy(classes->points, samples * sizeof *order);
     SC_SCOPED double *merit = SC_NEW(double, samples);
     rank_samples(classes, settings.ranking, merit);
     qsort_r(order, samples, sizeof *order, by_merit, merit);
 
     SC_SCOPED double *scatter = NULL;
-    if (sums->products || sums->class_products) {
-        scatter = SC_NEW(double, (samples * samples + most * most));
-        sc_classes_scatter(classes, scatter);
+    if (classes->sums->products || classes->sums->class_products) {
+        SC_SCOPED sc_classes *ordered = sc_classes_at(classes, order, samples);
+        scatter = SC_NEW(double, (samples + most) * samples);
+        sc_classes_scatter(ordered, scatter);
     }
-    for (size_t i = 0; i < samples && count < most; i++) {
-        uint32_t sample = order[i];
-        if (classes->scale[sample] > 0 && is_apart(settings, points, count, sample) &&
-            (!scatter ||
-             is_novel(scatter + sample * samples, sample, points, count, scatter + samples * samples, most)))
-            points[count++] = sample;
-    }
+    for (size_t i = 0; i < samples && count < most; i++)
+        if (classes->scale[order[i]] > 0 && is_apart(settings, points, count, order[i]) &&
+            (!scatter || is_novel(scatter, samples, i, count, scatter + samples * samples)))
+            points[count++] = order[i];
     return count;
 }

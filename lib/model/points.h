@@ -1,8 +1,8 @@
-/* Points of interest: which samples of a window a model is fitted on. */
+/* Points of interest: which samples of a window a model is fitted on. The classes are of all samples. */
 #ifndef SC_MODEL_POINTS_H
 #define SC_MODEL_POINTS_H
 
-#include "stats/class_sums.h"
+#include "model/classes.h"
 
 /* Evidence is the SOST of class means that are shrunk in layers (Hamming weight, bits, class), with a pooled
  * variance, scaled as a likelihood-ratio statistic. Unlike the plain SOST it works with a few rows a class.
@@ -22,10 +22,10 @@ typedef struct {
 
 /* The evidence of the strongest sample, in units of what it passes about once in a thousand times
  * without leakage. */
-double sc_points_clarity(const sc_class_sums *sums);
+double sc_points_clarity(const sc_classes *classes);
 
 /* Writes up to `most` samples, the best first, and returns how many. Constant samples are left out, and if
  * the sums have products, so are samples that earlier ones determine. */
-size_t sc_points_choose(const sc_class_sums *sums, sc_point_settings settings, size_t most, uint32_t *points);
+size_t sc_points_choose(const sc_classes *classes, sc_point_settings settings, size_t most, uint32_t *points);
 
 #endif

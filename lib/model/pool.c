@@ -2,13 +2,12 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "model/classes.h"
-#include "model/likelihood.h"
+#include "model/algebra.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_FOLDS = 4, QUICK_WINDOWS = 1024, QUICK_TRACES = 256, MOST_CANDIDATES = 16, SCORED_ROWS = 64 };
+enum { MOST_FOLDS = 4, QUICK_WINDOWS = 1024, QUICK_TRACES = 256, MOST_CANDIDATES = 16 };
 
 /* The held-out traces: the first of the examples, in folds that are each a small part of the sums. */
 typedef struct {
@@ -16,43 +15,48 @@ typedef struct {
 } split;
 
 static split plan_split(const sc_pool *pool, bool thorough) {
-    size_t examples = pool->windows[0].samples.rows, fold = pool->traces / MOST_FOLDS;
+    size_t examples = pool->windows[0].samples.rows, most = pool->traces / MOST_FOLDS;
     size_t quick = SC_MIN(QUICK_TRACES, QUICK_WINDOWS / SC_MAX(pool->window_count, 1) + 1);
-    size_t traces = SC_MIN(examples, thorough ? MOST_FOLDS * fold : SC_MIN(fold, quick));
-    return (split){traces, traces ? (traces + fold - 1) / fold : 0};
+    size_t traces = SC_MIN(examples, thorough ? MOST_FOLDS * most : SC_MIN(most, quick));
+    return (split){traces, traces ? (traces + most - 1) / most : 0};
 }
 
 static sc_range fold_rows(split held, size_t fold) {
     return (sc_range){held.traces * fold / held.folds, held.traces * (fold + 1) / held.folds};
 }
 
-static sc_samples rows_of(const sc_examples *window, sc_range rows) {
-    return sc_samples_part(window->samples, rows, (sc_range){0, window->samples.cols});
+/* Some rows of all windows, one window after another and less their baselines. */
+typedef struct {
+    sc_samples samples;
+    uint8_t *values, *classes;
+} stack;
+
+/* The caller releases it with free(). */
+static stack *stack_rows(const sc_examples *windows, size_t count, sc_range rows, sc_labels labels) {
+    size_t size = windows->samples.cols, total = count * sc_range_length(rows), at = 0;
+    stack *all = sc_resize(NULL, 1, sizeof *all + total * (size * sizeof(double) + 2));
+    double *x = (double *)(all + 1);
+    all->samples = (sc_samples){x, SC_F64, total, size, size * sizeof *x};
+    all->values = (uint8_t *)(x + total * size);
+    all->classes = all->values + total;
+    for (const sc_examples *window = windows; window < windows + count; window++)
+        for (size_t row = rows.first; row < rows.end; row++, at++, x += size) {
+            sc_to_f64(sc_samples_at(window->samples, row, 0), window->samples.type, size, x);
+            if (window->baseline)
+                sc_add_scaled(window->baseline, size, -1, x);
+            all->values[at] = window->values[row];
+            all->classes[at] = sc_labels_class(labels, window->values[row]);
+        }
+    return all;
 }
 
 /* The caller frees the result. */
-static sc_class_sums *without(const sc_class_sums *sums, const sc_examples *windows, size_t count,
-                              sc_range rows) {
+static sc_class_sums *without(const sc_class_sums *sums, const stack *rows) {
     SC_SCOPED sc_class_sums *held = sc_class_sums_new(sums->classes, sums->samples, sums->moments);
-    SC_SCOPED uint8_t *classes = SC_NEW(uint8_t, sc_range_length(rows));
-    for (size_t w = 0; w < count; w++) {
-        for (size_t row = rows.first; row < rows.end; row++)
-            classes[row - rows.first] = sc_labels_class(sc_labels_of(sums->classes), windows[w].values[row]);
-        sc_class_sums_add(held, rows_of(&windows[w], rows), (sc_row_classes){classes, 1});
-    }
+    sc_class_sums_add(held, rows->samples, (sc_row_classes){rows->classes, 1});
     sc_class_sums *rest = sc_class_sums_copy(sums);
     sc_class_sums_merge(rest, held, -1);
     return rest;
-}
-
-static void measure(const sc_model *model, const sc_examples *window, sc_range rows, float *bits) {
-    SC_SCOPED float *likelihoods = SC_NEW_ALIGNED(float, (SCORED_ROWS * SC_VALUES));
-    for (size_t first = rows.first; first < rows.end; first += SCORED_ROWS) {
-        sc_range part = {first, SC_MIN(rows.end, first + SCORED_ROWS)};
-        sc_model_score(model, rows_of(window, part), likelihoods);
-        SC_KERNELS(sc_likelihood)
-            ->information(likelihoods, window->values + first, sc_range_length(part), bits + first);
-    }
 }
 
 /* Some numbers of points, each tried on each fold. */
@@ -64,32 +68,46 @@ typedef struct {
     split held;
     size_t sizes[MOST_CANDIDATES], size_count; /* falling */
     float *bits;                               /* sizes x windows x held-out traces */
-
-    sc_range rows; /* of the fold in hand, and what is left without it */
-    sc_class_sums *rest;
-    uint32_t *points;
-    size_t point_count;
 } trial;
 
+typedef struct {
+    const trial *whole;
+    sc_range rows;
+    const stack *held;
+    const sc_classes *rest;
+    const uint32_t *points;
+    size_t point_count;
+} fold;
+
 static void try_size(void *context, size_t index, size_t worker) {
-    const trial *t = context;
+    const fold *f = context;
+    const trial *t = f->whole;
+    size_t rows = sc_range_length(f->rows);
     (void)worker;
     sc_model *model =
-        sc_gaussian_fit(t->settings->gaussian, t->rest, t->points, SC_MIN(t->sizes[index], t->point_count));
+        sc_gaussian_fit(t->settings->gaussian, f->rest, f->points, SC_MIN(t->sizes[index], f->point_count));
+    SC_SCOPED float *bits = SC_NEW(float, f->held->samples.rows);
+    sc_gaussian_information(model, f->held->samples, f->held->values, bits);
     for (size_t w = 0; w < t->window_count; w++)
-        measure(model, &t->windows[w], t->rows, t->bits + (index * t->window_count + w) * t->held.traces);
+        memcpy(t->bits + (index * t->window_count + w) * t->held.traces + f->rows.first, bits + w * rows,
+               rows * sizeof *bits);
     sc_model_free(model);
 }
 
+static void try_fold(void *context, size_t index, size_t worker) {
+    const trial *t = context;
+    (void)worker;
+    sc_range rows = fold_rows(t->held, index);
+    SC_SCOPED stack *held = stack_rows(t->windows, t->window_count, rows, sc_labels_of(t->sums->classes));
+    SC_SCOPED sc_class_sums *sums = without(t->sums, held);
+    SC_SCOPED sc_classes *rest = sc_classes_new(sums);
+    SC_SCOPED uint32_t *points = SC_NEW(uint32_t, t->sizes[0]);
+    fold f = {t, rows, held, rest, points, sc_points_choose(rest, t->settings->points, t->sizes[0], points)};
+    sc_parallel_for(t->size_count, try_size, &f);
+}
+
 static void run_trial(trial *t) {
-    SC_SCOPED uint32_t *points = t->points = SC_NEW(uint32_t, t->sizes[0]);
-    for (size_t fold = 0; fold < t->held.folds; fold++) {
-        t->rows = fold_rows(t->held, fold);
-        t->rest = without(t->sums, t->windows, t->window_count, t->rows);
-        t->point_count = sc_points_choose(t->rest, t->settings->points, t->sizes[0], points);
-        sc_parallel_for(t->size_count, try_size, t);
-        free(t->rest);
-    }
+    sc_parallel_for(t->held.folds, try_fold, t);
 }
 
 typedef struct {
@@ -131,8 +149,8 @@ static void try_alone(void *context, size_t window, size_t worker) {
     const separate_trials *all = context;
     (void)worker;
     trial t = all->first;
-    t.sums = all->pool->sums[window];
-    t.windows += window;
+    t.sums = all->pool->sums[window]->sums;
+    t.windows = &(sc_examples){t.windows[window].samples, t.windows[window].values};
     t.bits += window * t.held.traces;
     run_trial(&t);
 }
@@ -202,12 +220,15 @@ static void validate(const sc_pool *pool, sc_pool_settings *settings, const sc_c
 }
 
 sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
-    const sc_class_sums *sums = pool->sums[0];
-    SC_SCOPED sc_class_sums *merged = NULL;
-    if (pool->sum_count > 1)
-        sums = merged = sc_class_sums_copy(sums);
-    for (size_t i = 1; i < pool->sum_count; i++)
-        sc_class_sums_merge(merged, pool->sums[i], 1);
+    const sc_class_sums *first = pool->sums[0]->sums;
+    SC_SCOPED sc_class_sums *merged = pool->sum_count > 1 || pool->windows->baseline
+                                          ? sc_class_sums_new(first->classes, first->samples, first->moments)
+                                          : NULL;
+    for (size_t i = 0; merged && i < pool->sum_count; i++)
+        sc_class_sums_merge_less(merged, pool->sums[i]->sums, pool->windows[i].baseline, 1);
+    SC_SCOPED sc_classes *pooled = merged ? sc_classes_new(merged) : NULL;
+    const sc_classes *classes = pooled ? pooled : pool->sums[0];
+    const sc_class_sums *sums = classes->sums;
 
     sc_pool_fit fit = {.points = SC_NEW(uint32_t, sums->samples),
                        .window_information = SC_NEW(double, pool->window_count),
@@ -219,13 +240,13 @@ sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
         fit.counts[c] = sums->counts[c];
         fit.empty_classes += sums->counts[c] == 0;
     }
-    fit.point_count = sc_points_choose(sums, settings.points,
+    fit.point_count = sc_points_choose(classes, settings.points,
                                        settings.point_count ? settings.point_count : SIZE_MAX, fit.points);
     if (fit.point_count && (settings.thorough || !settings.point_count || may_fall_back(&settings)))
         validate(pool, &settings, sums, &fit);
     if (fit.point_count && settings.thorough)
-        fit.leaks = fit.information > 4 * fit.information_error || sc_points_clarity(sums) > 1;
-    fit.model = sc_gaussian_fit(settings.gaussian, sums, fit.points, fit.point_count);
+        fit.leaks = fit.information > 4 * fit.information_error || sc_points_clarity(classes) > 1;
+    fit.model = sc_gaussian_fit(settings.gaussian, classes, fit.points, fit.point_count);
     return fit;
 }
 

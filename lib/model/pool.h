@@ -16,11 +16,12 @@ typedef struct {
 typedef struct {
     sc_samples samples; /* the same columns as the sums */
     const uint8_t *values;
+    const double *baseline; /* to take from them and from the window's sums, or NULL */
 } sc_examples;
 
 /* All is borrowed. */
 typedef struct {
-    sc_class_sums *const *sums; /* one for each window, or one for all */
+    const sc_classes *const *sums; /* one for each window, or one for all */
     size_t sum_count;
     const sc_examples *windows;
     size_t window_count;
@@ -50,6 +51,6 @@ void sc_pool_fit_clear(sc_pool_fit *fit);
 
 /* The share of the windows' leakage, linear in the bits, that they have in common, with the noise of its
  * estimate taken out (an intraclass correlation). NaN if they show too little. */
-double sc_likeness(sc_class_sums *const *sums, size_t count, const uint32_t *points, size_t size);
+double sc_likeness(const sc_classes *const *windows, size_t count, const uint32_t *points, size_t size);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef SC_MODEL_PRESENCE_H
 #define SC_MODEL_PRESENCE_H
 
-#include "stats/class_sums.h"
+#include "model/classes.h"
 
 /* In the order in which they serve to fit a model. */
 typedef enum {
@@ -13,6 +13,6 @@ typedef enum {
 } sc_presence;
 
 /* From each window's sums, with products. All are usable unless one shows plenty of leakage. */
-void sc_find_presence(sc_class_sums *const *sums, size_t count, sc_presence *presence);
+void sc_find_presence(const sc_classes *const *windows, size_t count, sc_presence *presence);
 
 #endif

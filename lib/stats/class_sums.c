@@ -95,14 +95,22 @@ static void merge_products(double *to, const double *from, const double *sum, do
 }
 
 void sc_class_sums_merge(sc_class_sums *sums, const sc_class_sums *more, double weight) {
+    sc_class_sums_merge_less(sums, more, NULL, weight);
+}
+
+void sc_class_sums_merge_less(sc_class_sums *sums, const sc_class_sums *more, const double *baseline,
+                              double weight) {
     const sc_scatter_kernels *kernels = SC_KERNELS(sc_scatter);
     size_t n = sums->samples;
     SC_SCOPED double *shift = SC_NEW(double, 2 * n);
     double *total = shift + n;
-    if (sc_class_sums_rows(sums) == 0)
-        memcpy(sums->offset, more->offset, n * sizeof(double));
-    for (size_t i = 0; i < n; i++)
-        shift[i] = more->offset[i] - sums->offset[i];
+    bool empty = sc_class_sums_rows(sums) == 0;
+    for (size_t i = 0; i < n; i++) {
+        double offset = more->offset[i] - (baseline ? baseline[i] : 0);
+        if (empty)
+            sums->offset[i] = offset;
+        shift[i] = offset - sums->offset[i];
+    }
     for (size_t c = 0; c < sums->classes; c++) {
         const double *sum = more->sums + c * n, count = more->counts[c];
         if (count == 0)

@@ -47,6 +47,9 @@ void sc_class_sums_add(sc_class_sums *sums, sc_samples rows, sc_row_classes clas
 
 /* Adds sums of the same shape, whatever their offset; with a weight of -1, takes them out again. */
 void sc_class_sums_merge(sc_class_sums *sums, const sc_class_sums *more, double weight);
+/* The same, as if `baseline` had been taken from each row of `more`. It may be NULL. */
+void sc_class_sums_merge_less(sc_class_sums *sums, const sc_class_sums *more, const double *baseline,
+                              double weight);
 
 /* These two need squares, and write one value a sample: 0 where nothing varies. */
 

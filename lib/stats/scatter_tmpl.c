@@ -331,6 +331,21 @@ static void add_shifted(double *restrict to, const double *restrict from, double
         to[i] += weight * (from[i] + scale * shift[i]);
 }
 
+static void between(const double *restrict totals, const double *counts, size_t classes, size_t n,
+                    double *restrict out) {
+    uint8_t seen[256];
+    size_t count = 0;
+    for (size_t c = 0; c < classes; c++) {
+        seen[count] = (uint8_t)c;
+        count += counts[c] > 0;
+    }
+    for (size_t k = 0; k < count; k++) {
+        const double *total = totals + seen[k] * n, share = 1 / counts[seen[k]];
+        for (size_t s = 0; s < n; s++)
+            out[s] += total[s] * total[s] * share;
+    }
+}
+
 static void sost(const double *restrict means, const double *restrict mean_variances, size_t classes,
                  size_t n, double *restrict total) {
     for (size_t a = 0; a < classes; a++)
@@ -341,4 +356,4 @@ static void sost(const double *restrict means, const double *restrict mean_varia
             }
 }
 
-SC_DEFINE_KERNELS(sc_scatter) = {.add = add, .add_shifted = add_shifted, .sost = sost};
+SC_DEFINE_KERNELS(sc_scatter) = {.add = add, .add_shifted = add_shifted, .between = between, .sost = sost};

@@ -10,13 +10,16 @@ enum { TRACES = 4096 };
 static void find_in_pool(const sc_profiling *profiling, sc_class_sums *const *sums, size_t pool,
                          double **baselines) {
     const sc_windows *windows = &profiling->windows;
-    SC_SCOPED sc_class_sums **members = SC_NEW(sc_class_sums *, windows->count);
+    SC_SCOPED const sc_classes **members = SC_NEW(const sc_classes *, windows->count);
     size_t count = 0, length = windows->length;
     for (size_t w = 0; w < windows->count; w++)
         if (windows->pools[w] == pool)
-            members[count++] = sums[w];
+            members[count++] = sc_classes_new(sums[w]);
     SC_SCOPED double *found = SC_NEW(double, (count * length));
-    if (!sc_find_baselines(members, count, found))
+    bool differ = sc_find_baselines(members, count, found);
+    for (size_t i = 0; i < count; i++)
+        free((void *)members[i]);
+    if (!differ)
         return;
     if (!*baselines)
         *baselines = SC_NEW(double, (windows->count * length));

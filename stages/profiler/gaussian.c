@@ -14,7 +14,6 @@ typedef struct {
 static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err) {
     pilot *seen = context;
     (void)err;
-    sc_sums_add(seen->sums, chunk);
     seen->positions += chunk->ledger.traces;
     return true;
 }
@@ -23,7 +22,7 @@ static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err)
 static bool extend_pilot(pilot *seen, const sc_layout *light, size_t positions, sc_error *err) {
     for (; seen->route < light->profiling->stream_count; seen->route++, seen->before = seen->positions) {
         sc_range more = {seen->positions - seen->before, positions - seen->before};
-        if (!sc_pass(light, seen->route, more, seen->before, take_pilot_chunk, seen, err))
+        if (!sc_pass(light, seen->route, more, seen->before, seen->sums, take_pilot_chunk, seen, err))
             return false;
         if (seen->positions == positions)
             break;
@@ -35,15 +34,18 @@ static bool extend_pilot(pilot *seen, const sc_layout *light, size_t positions, 
 static bool pilot_suffices(const pilot *seen, const sc_layout *light) {
     enum { WELL_OUT = 4 };
     bool clear = true;
-    for (size_t part = 0; clear && part < light->cell_count; part++)
-        clear = sc_points_clarity(seen->sums->cells[part]) > WELL_OUT;
+    for (size_t part = 0; clear && part < light->cell_count; part++) {
+        SC_SCOPED sc_classes *classes = sc_classes_new(seen->sums->cells[part]);
+        clear = sc_points_clarity(classes) > WELL_OUT;
+    }
     return clear || seen->route == light->profiling->stream_count;
 }
 
 /* The points that a fit would choose, then as many other samples as it takes to fill the columns. */
 static void choose_columns(const sc_layout *layout, const sc_class_sums *sums, uint32_t *columns) {
     sc_point_settings settings = {sc_layout_ranking(layout), layout->options->spacing};
-    size_t count = sc_points_choose(sums, settings, layout->kept, columns);
+    SC_SCOPED sc_classes *classes = sc_classes_new(sums);
+    size_t count = sc_points_choose(classes, settings, layout->kept, columns);
     SC_SCOPED bool *taken = SC_NEW(bool, sums->samples);
     for (size_t i = 0; i < count; i++)
         taken[columns[i]] = true;
@@ -125,7 +127,6 @@ static bool take_chunk(void *context, const sc_sums *chunk, sc_error *err) {
     progress *run = context;
     const sc_profiling *profiling = run->layout->profiling;
     const sc_stream *stream = profiling->streams[run->sums->route];
-    sc_sums_add(run->sums, chunk);
     sc_stage_consume(profiling->stage, stream->source, &chunk->ledger);
     run->positions += chunk->ledger.traces;
     /* Whether a live source is known to end here is a matter of timing, which must not change the records. */
@@ -147,7 +148,7 @@ static bool sum_sources(progress *run, sc_error *err) {
         const sc_node *source = profiling->streams[run->sums->route]->source;
         size_t position = sc_stage_ledger(profiling->stage, source)->traces;
         if (!sc_pass(run->layout, run->sums->route, (sc_range){position, SIZE_MAX}, run->positions - position,
-                     take_chunk, run, err) ||
+                     run->sums, take_chunk, run, err) ||
             !sc_stage_enough_left(profiling->stage, source, err))
             return false;
     }

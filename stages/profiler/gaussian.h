@@ -69,23 +69,28 @@ typedef struct {
 
 sc_sums *sc_sums_new(const sc_layout *layout);
 void sc_sums_free(sc_sums *sums); /* accepts NULL */
+/* Frees the census and the ledger. */
+void sc_sums_clear_accounts(sc_sums *sums);
+void sc_sums_clear(sc_sums *sums);
 /* Adds the cells and the census. */
 void sc_sums_add(sc_sums *sums, const sc_sums *later);
 /* An Sc__Sums. The caller frees the bytes. */
 sc_bytes sc_sums_pack(const sc_sums *sums);
 bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err);
-/* Reads some positions of one source into sums, replacing what they held. */
+/* Adds some positions of one source. */
 bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err);
 
 /* Whether the ladder has a rung after that many positions of all sources together. */
 bool sc_is_rung(size_t positions);
 
+/* A chunk has been added to the total. Only its accounts are valid. */
 typedef bool sc_chunk_taker(void *context, const sc_sums *chunk, sc_error *err);
 
-/* Sums a source in chunks, on all threads and replicas, and hands them to take() in order, on this thread.
- * Chunks end at fixed positions and at each rung; `before` is the length of the sources before this one. */
-bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_chunk_taker *take,
-             void *context, sc_error *err);
+/* Sums a source in chunks, on all threads and replicas. Adds them to `total` in order, and calls take() after
+ * each, on this thread. Chunks end at fixed positions and at each rung; `before` is the length of the sources
+ * before this one. */
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_sums *total,
+             sc_chunk_taker *take, void *context, sc_error *err);
 
 /* The first usable traces, kept to be held out. Starts as {0}. */
 typedef struct {

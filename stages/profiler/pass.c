@@ -9,6 +9,7 @@
 
 enum {
     FIRST_RUNG = 32,
+    DIRECT_TRACES = 512, /* the first, whose chunks take less time to sum than to clear and merge */
     MOST_CHUNK_TRACES = 1 << 15,
     LEAST_CHUNK_TRACES = 1 << 10,
     CHUNK_SAMPLES = 1 << 27,     /* of whole traces, which a filter on the way may have to read */
@@ -28,6 +29,9 @@ typedef struct {
 typedef struct {
     const sc_layout *layout;
     size_t route, before, end, chunk_traces;
+    sc_sums *total;
+    sc_chunk_taker *take;
+    void *context;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -49,8 +53,10 @@ static sc_range claim_chunk(pass *p) {
 static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums *sums, sc_error *err) {
     const sc_layout *layout = p->layout;
     bool shared = layout->sharers > 1 && !layout->pilot && !layout->profiling->streams[p->route]->live;
-    if (replica == 0 && !shared)
+    if (replica == 0 && !shared) {
+        sc_sums_clear(sums);
         return sc_sums_read(sums, layout, p->route, positions, err);
+    }
     Sc__SumsRequest request = SC__SUMS_REQUEST__INIT;
     request.route = (uint32_t)p->route;
     request.first = positions.first;
@@ -90,7 +96,12 @@ static void *run_lane(void *argument) {
     return NULL;
 }
 
-static bool take_in_order(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+static bool take_chunk(const pass *p, const sc_sums *chunk, sc_error *err) {
+    sc_sums_add(p->total, chunk);
+    return p->take(p->context, chunk, err);
+}
+
+static bool take_in_order(pass *p, sc_error *err) {
     bool ok = true;
     pthread_mutex_lock(&p->lock);
     while (p->lanes_running || (ok && p->taken < p->claimed)) {
@@ -102,7 +113,7 @@ static bool take_in_order(pass *p, sc_chunk_taker *take, void *context, sc_error
         pthread_mutex_unlock(&p->lock);
         if (!next->ok)
             *err = next->error;
-        ok = next->ok && take(context, next->sums, err);
+        ok = next->ok && take_chunk(p, next->sums, err);
         pthread_mutex_lock(&p->lock);
         next->ready = false;
         p->taken++;
@@ -114,7 +125,7 @@ static bool take_in_order(pass *p, sc_chunk_taker *take, void *context, sc_error
     return ok;
 }
 
-static bool pass_in_parallel(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+static bool pass_in_parallel(pass *p, sc_error *err) {
     size_t affordable = (size_t)(BYTES_IN_FLIGHT / sc_layout_bytes(p->layout));
     size_t replicas = sc_stage_node(p->layout->profiling->stage)->replicas;
     size_t lanes = p->lanes_running = replicas * SC_MAX(1, SC_MIN(sc_threads(), affordable));
@@ -122,24 +133,38 @@ static bool pass_in_parallel(pass *p, sc_chunk_taker *take, void *context, sc_er
     SC_SCOPED slot *slots = p->slots = SC_NEW(slot, p->slot_count);
     for (size_t lane = 0; lane < lanes; lane++)
         sc_thread_start(run_lane, p);
-    bool ok = take_in_order(p, take, context, err);
+    bool ok = take_in_order(p, err);
     for (size_t i = 0; i < p->slot_count; i++)
         sc_sums_free(slots[i].sums);
     return ok;
 }
 
 /* A live source's end is not known ahead, and its pace is the oscilloscope's. */
-static bool pass_live(pass *p, sc_chunk_taker *take, void *context, sc_error *err) {
+static bool pass_live(pass *p, sc_error *err) {
     sc_sums *sums = sc_sums_new(p->layout);
     bool ok = true;
     while (ok && !sums->last && p->position < p->end)
-        ok = sum_chunk(p, 0, claim_chunk(p), sums, err) && take(context, sums, err);
+        ok = sum_chunk(p, 0, claim_chunk(p), sums, err) && take_chunk(p, sums, err);
     sc_sums_free(sums);
     return ok;
 }
 
-bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_chunk_taker *take,
-             void *context, sc_error *err) {
+static bool pass_directly(pass *p, sc_error *err) {
+    bool ok = true;
+    while (ok && p->position < p->end && p->before + p->position < DIRECT_TRACES) {
+        sc_sums chunk = {p->total->cells, p->total->cell_count};
+        ok = sc_sums_read(&chunk, p->layout, p->route, claim_chunk(p), err);
+        sc_census_add(&p->total->census, &chunk.census);
+        ok = ok && p->take(p->context, &chunk, err);
+        if (chunk.last)
+            p->end = p->position;
+        sc_sums_clear_accounts(&chunk);
+    }
+    return ok;
+}
+
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_sums *total,
+             sc_chunk_taker *take, void *context, sc_error *err) {
     const sc_stream *stream = layout->profiling->streams[route];
     pass p = {.layout = layout,
               .route = route,
@@ -147,9 +172,14 @@ bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t b
               .position = positions.first,
               .end = stream->live ? positions.end : SC_MIN(positions.end, stream->traces),
               .chunk_traces = MOST_CHUNK_TRACES,
+              .total = total,
+              .take = take,
+              .context = context,
               .lock = PTHREAD_MUTEX_INITIALIZER,
               .changed = PTHREAD_COND_INITIALIZER};
     while (p.chunk_traces > LEAST_CHUNK_TRACES && p.chunk_traces * stream->samples > CHUNK_SAMPLES)
         p.chunk_traces /= 2;
-    return stream->live ? pass_live(&p, take, context, err) : pass_in_parallel(&p, take, context, err);
+    if (!pass_directly(&p, err))
+        return false;
+    return p.position >= p.end || (stream->live ? pass_live(&p, err) : pass_in_parallel(&p, err));
 }

@@ -84,6 +84,7 @@ static bool read_first_traces(sc_first_traces *first, const sc_layout *layout, s
 typedef struct {
     const sc_layout *layout;
     const sc_sums *sums;
+    const sc_classes **cells; /* of the sums */
     const sc_first_traces *first;
     bool last;
     const sc_presence *presence; /* by window */
@@ -98,13 +99,13 @@ static const uint32_t *columns_of(const sc_layout *layout, size_t part) {
 static void find_baselines(refit *job, size_t part) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
-    SC_SCOPED sc_class_sums **cells = SC_NEW(sc_class_sums *, windows->count);
+    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, windows->count);
     SC_SCOPED size_t *numbers = SC_NEW(size_t, windows->count);
     size_t count = 0, kept = layout->kept;
     for (size_t view = 0; view < sc_layout_views(layout); view++)
         if (sc_layout_part(layout, view) == part &&
             job->presence[view % windows->count] != SC_WINDOW_SILENT) {
-            cells[count] = job->sums->cells[view];
+            cells[count] = job->cells[view];
             numbers[count++] = view % windows->count;
         }
     SC_SCOPED double *found = SC_NEW(double, (count * kept));
@@ -118,20 +119,15 @@ static void find_baselines(refit *job, size_t part) {
             found[at];
 }
 
-/* Replaces a view's sums and examples by copies without its baseline. The caller frees both. */
-static void subtract_baseline(const refit *job, size_t view, sc_class_sums **sums, sc_examples *examples) {
+/* Writes a view's baseline at the columns of its sums. */
+static const double *kept_baseline(const refit *job, size_t view, double *kept) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
     const double *baseline = job->baselines + view % windows->count * windows->length;
     const uint32_t *columns = columns_of(layout, sc_layout_part(layout, view));
-    double *samples = sc_copy(examples->samples.data, examples->samples.rows * examples->samples.stride);
-    examples->samples.data = samples;
-    *sums = sc_class_sums_copy(*sums);
     for (size_t i = 0; i < layout->kept; i++)
-        (*sums)->offset[i] -= baseline[columns ? columns[i] : i];
-    for (size_t row = 0; row < examples->samples.rows; row++)
-        for (size_t i = 0; i < layout->kept; i++)
-            *samples++ -= baseline[columns ? columns[i] : i];
+        kept[i] = baseline[columns ? columns[i] : i];
+    return kept;
 }
 
 static sc_pool_settings settings_of(const refit *job, size_t part) {
@@ -153,26 +149,23 @@ static void fit_part(void *context, size_t part, size_t worker) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
     (void)worker;
-    SC_SCOPED sc_class_sums **cells = SC_NEW(sc_class_sums *, windows->count);
+    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, windows->count);
     SC_SCOPED sc_examples *examples = SC_NEW(sc_examples, windows->count);
+    SC_SCOPED double *baselines = job->baselines ? SC_NEW(double, (windows->count * layout->kept)) : NULL;
     json_t *sboxes = json_array();
     size_t count = 0;
     for (sc_presence kind = SC_WINDOW_USABLE; !count && kind <= SC_WINDOW_SILENT; kind++)
         for (size_t view = 0; view < sc_layout_views(layout); view++)
             if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind) {
-                cells[count] = job->sums->cells[layout->by_view ? view : part];
+                cells[count] = job->cells[layout->by_view ? view : part];
                 examples[count] = job->first->views[view];
                 if (job->baselines)
-                    subtract_baseline(job, view, &cells[count], &examples[count]);
+                    examples[count].baseline = kept_baseline(job, view, baselines + count * layout->kept);
                 count++;
                 json_array_append_new(sboxes, json_integer(windows->sboxes[view % windows->count]));
             }
     sc_pool pool = {cells, layout->by_view ? count : 1, examples, count, job->sums->census.traces};
     sc_pool_fit fit = sc_fit_pool(&pool, settings_of(job, part));
-    for (size_t i = 0; job->baselines && i < count; i++) {
-        free(cells[i]);
-        free((void *)examples[i].samples.data);
-    }
     const uint32_t *columns = columns_of(layout, part);
     for (size_t i = 0; columns && i < fit.point_count; i++)
         fit.points[i] = columns[fit.points[i]];
@@ -246,9 +239,12 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
     size_t part_count = sc_layout_parts(layout), windows = layout->profiling->windows.count;
     SC_SCOPED sc_presence *presence = SC_NEW(sc_presence, windows);
     SC_SCOPED sc_part_fit *parts = SC_NEW(sc_part_fit, part_count);
-    refit job = {layout, sums, first, last, presence, parts};
+    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, sums->cell_count);
+    for (size_t i = 0; i < sums->cell_count; i++)
+        cells[i] = sc_classes_new(sums->cells[i]);
+    refit job = {layout, sums, cells, first, last, presence, parts};
     if (layout->by_view)
-        sc_find_presence(sums->cells, windows, presence);
+        sc_find_presence(cells, windows, presence);
     for (size_t part = 0; layout->by_view && layout->options->shrinkage && part < part_count; part++)
         find_baselines(&job, part);
     sc_parallel_for(part_count, fit_part, &job);
@@ -257,6 +253,8 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
         sc_pool_fit_clear(&parts[part].fit);
         json_decref(parts[part].sboxes);
     }
+    for (size_t i = 0; i < sums->cell_count; i++)
+        free((void *)cells[i]);
     free(job.baselines);
     return ok;
 }

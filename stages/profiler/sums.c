@@ -13,9 +13,15 @@ sc_sums *sc_sums_new(const sc_layout *layout) {
     return sums;
 }
 
-static void clear_accounts(sc_sums *sums) {
+void sc_sums_clear_accounts(sc_sums *sums) {
     sc_census_clear(&sums->census);
     sc_ledger_clear(&sums->ledger);
+}
+
+void sc_sums_clear(sc_sums *sums) {
+    sc_sums_clear_accounts(sums);
+    for (size_t i = 0; i < sums->cell_count; i++)
+        sc_class_sums_clear(sums->cells[i]);
 }
 
 void sc_sums_free(sc_sums *sums) {
@@ -24,7 +30,7 @@ void sc_sums_free(sc_sums *sums) {
     for (size_t i = 0; i < sums->cell_count; i++)
         free(sums->cells[i]);
     free(sums->cells);
-    clear_accounts(sums);
+    sc_sums_clear_accounts(sums);
     free(sums);
 }
 
@@ -60,7 +66,7 @@ bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err) {
             return sc_fail(err, "the sums that were stored or sent have another shape");
         memcpy(sums->cells[i]->values, message->sums[i].data, message->sums[i].len);
     }
-    clear_accounts(sums);
+    sc_sums_clear_accounts(sums);
     sums->last = message->last;
     sums->route = message->route;
     return sc_census_add_packed(&sums->census, (sc_bytes){message->census.data, message->census.len}, err) &&
@@ -86,9 +92,6 @@ static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *ba
 
 bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err) {
     const sc_profiling *profiling = layout->profiling;
-    clear_accounts(sums);
-    for (size_t i = 0; i < sums->cell_count; i++)
-        sc_class_sums_clear(sums->cells[i]);
     sc_reader *reader = sc_reader_new(
         profiling->stage,
         &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});

@@ -29,7 +29,8 @@ static sc_model *fit(sc_family family) {
         sc_class_sums_add(sums, (sc_samples){window, SC_F32, 1, LENGTH, sizeof window},
                           (sc_row_classes){&value, 1});
     }
-    return sc_gaussian_fit((sc_gaussian_settings){family, true}, sums, points,
+    SC_SCOPED sc_classes *classes = sc_classes_new(sums);
+    return sc_gaussian_fit((sc_gaussian_settings){family, true}, classes, points,
                            family == SC_TEMPLATE ? 3 : LENGTH);
 }
 

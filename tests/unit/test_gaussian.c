@@ -51,6 +51,7 @@ static void leaks_nothing(double *window, uint8_t value, size_t sbox, sc_random 
 
 typedef struct {
     sc_class_sums *sums[WINDOWS];
+    const sc_classes *classes[WINDOWS];
     sc_examples windows[WINDOWS];
     size_t traces;
 } capture;
@@ -69,6 +70,7 @@ static capture measure(device *leak, size_t traces, sc_family family, uint64_t s
         made.windows[w] = (sc_examples){{x, SC_F64, traces, LENGTH, LENGTH * sizeof *x}, values};
         made.sums[w] = sc_class_sums_new(SC_VALUES, LENGTH, sc_family_moments(family));
         sc_class_sums_add(made.sums[w], made.windows[w].samples, (sc_row_classes){values, 1});
+        made.classes[w] = sc_classes_new(made.sums[w]);
     }
     return made;
 }
@@ -76,6 +78,7 @@ static capture measure(device *leak, size_t traces, sc_family family, uint64_t s
 static void release(capture *made) {
     for (size_t w = 0; w < WINDOWS; w++) {
         free(made->sums[w]);
+        free((void *)made->classes[w]);
         free((void *)made->windows[w].samples.data);
         free((void *)made->windows[w].values);
     }
@@ -86,7 +89,7 @@ static void release(capture *made) {
 
 static sc_pool_fit fit_device(device *leak, size_t traces, sc_family family, size_t points) {
     CAPTURE made = measure(leak, traces, family, 1);
-    return sc_fit_pool(&(sc_pool){made.sums, WINDOWS, made.windows, WINDOWS, traces},
+    return sc_fit_pool(&(sc_pool){made.classes, WINDOWS, made.windows, WINDOWS, traces},
                        (sc_pool_settings){{family, true}, .point_count = points, .thorough = true});
 }
 
@@ -155,7 +158,7 @@ static void windows_are_silent_only_beside_one_that_leaks(void **state) {
     for (size_t d = 0; d < SC_COUNT(devices); d++) {
         CAPTURE made = measure(devices[d], 300, SC_POOLED_TEMPLATE, 3);
         sc_presence presence[WINDOWS];
-        sc_find_presence(made.sums, WINDOWS, presence);
+        sc_find_presence(made.classes, WINDOWS, presence);
         for (size_t w = 0; w < WINDOWS; w++)
             assert_int_equal(presence[w], d == 0 && w != 2 ? SC_WINDOW_SILENT : SC_WINDOW_USABLE);
     }
@@ -172,8 +175,8 @@ static void constant_and_determined_samples_are_dropped_and_spacing_is_kept(void
     (void)state;
     CAPTURE made = measure(leaks_with_dead_samples, 300, SC_POOLED_TEMPLATE, 4);
     uint32_t points[LENGTH];
-    assert_int_equal(sc_points_choose(made.sums[0], (sc_point_settings){0}, SIZE_MAX, points), LENGTH - 3);
-    size_t count = sc_points_choose(made.sums[0], (sc_point_settings){.spacing = 4}, SIZE_MAX, points);
+    assert_int_equal(sc_points_choose(made.classes[0], (sc_point_settings){0}, SIZE_MAX, points), LENGTH - 3);
+    size_t count = sc_points_choose(made.classes[0], (sc_point_settings){.spacing = 4}, SIZE_MAX, points);
     assert_in_range(count, 2, 3);
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < i; j++)
@@ -245,7 +248,7 @@ static void any_number_of_traces_gives_finite_scores(void **state) {
     for (size_t k = 0; k < 2 * 4 * 8; k++) {
         sc_gaussian_settings settings = {k / 2 % 4, k % 2};
         CAPTURE made = measure(leaks_weight, 1 + k / 8 * (k / 8), settings.family, k);
-        FIT fit = sc_fit_pool(&(sc_pool){made.sums, 1, made.windows, 1, made.traces},
+        FIT fit = sc_fit_pool(&(sc_pool){made.classes, 1, made.windows, 1, made.traces},
                               (sc_pool_settings){settings, .thorough = true});
         SC_SCOPED float *likelihoods = scores_of(fit.model, fresh.windows[0].samples);
         for (size_t i = 0; i < 3 * SC_VALUES; i++)
