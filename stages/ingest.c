@@ -15,13 +15,7 @@ static bool ingest_identify(sc_stage *stage, uint64_t *hash, sc_error *err) {
     if (is_live(stage))
         return sc_live_identify(stage, hash, err);
     sc_ingest *ingest = sc_stage_data(stage);
-    sc_traceset_options files = sc_ingest_files(sc_stage_node(stage));
-    if (!(ingest->set = sc_traceset_open(&files, err)))
-        return false;
-    ingest->fingerprint = sc_traceset_fingerprint(ingest->set);
-    const sc_ingest_options *options = sc_stage_options(stage);
-    if (!(ingest->files =
-              sc_ingest_list_files(sc_traceset_describe(ingest->set), options->full_checksums, err)))
+    if (!sc_ingest_open_files(sc_stage_node(stage), ingest, err))
         return false;
     SC_SCOPED char *listed = json_dumps(ingest->files, JSON_COMPACT);
     *hash = sc_checksum(listed, strlen(listed), *hash ^ ingest->fingerprint);

@@ -7,6 +7,7 @@
 #include "rank/rank.h"
 
 #include <cblas.h>
+#include <math.h>
 
 typedef struct {
     const sc_trace_runs *runs;
@@ -26,7 +27,7 @@ static void add_runs(const sc_trace_runs *runs, sc_range range, double *evidence
         cblas_daxpy((int)run_size(runs), 1, runs->evidence + run * run_size(runs), 1, evidence, 1);
 }
 
-static double rank_evidence(const sc_trace_runs *runs, const double *evidence, uint64_t seed,
+static double rank_evidence(const sc_trace_runs *runs, const double *evidence, bool key_rank, uint64_t seed,
                             double *subkey_ranks, sc_error *err) {
     SC_SCOPED double *of_correlations =
         runs->correlation ? SC_NEW(double, (runs->subkeys * SC_VALUES)) : NULL;
@@ -38,10 +39,11 @@ static double rank_evidence(const sc_trace_runs *runs, const double *evidence, u
         subkey_ranks[j] = sc_rank_in_row(scores + j * SC_VALUES, SC_VALUES, runs->key[j]);
         found &= subkey_ranks[j] == 1;
     }
+    if (found || !key_rank)
+        return found ? 0 : INFINITY;
     sc_rank_result result = {0};
-    if (!found)
-        sc_rank_bytes((sc_score_table){scores, runs->subkeys, SC_VALUES}, runs->key,
-                      &(sc_rank_settings){.bits = SC_REPEAT_BITS, .seed = seed}, &result, err);
+    sc_rank_bytes((sc_score_table){scores, runs->subkeys, SC_VALUES}, runs->key,
+                  &(sc_rank_settings){.bits = SC_REPEAT_BITS, .seed = seed}, &result, err);
     return result.log2_rank;
 }
 
@@ -56,7 +58,7 @@ static void follow_order(void *context, size_t index, size_t worker) {
     for (size_t rung = 0, added = 0, at = index * plan->rung_count; rung < plan->rung_count; rung++, at++) {
         for (; added < plan->rungs[rung]; added++)
             add_runs(runs, plan->units[order[added]], evidence);
-        job->log2_ranks[at] = rank_evidence(runs, evidence, sc_random_bits(&random),
+        job->log2_ranks[at] = rank_evidence(runs, evidence, plan->key_rank, sc_random_bits(&random),
                                             job->subkey_ranks + at * runs->subkeys, &job->errors[worker]);
     }
 }
@@ -65,7 +67,7 @@ static void rank_group(void *context, size_t index, size_t worker) {
     const repetition *job = context;
     SC_SCOPED double *evidence = SC_NEW(double, run_size(job->runs) + job->runs->subkeys);
     add_runs(job->runs, job->groups[index], evidence);
-    job->log2_ranks[index] = rank_evidence(job->runs, evidence, sc_seed(job->seed, index),
+    job->log2_ranks[index] = rank_evidence(job->runs, evidence, true, sc_seed(job->seed, index),
                                            evidence + run_size(job->runs), &job->errors[worker]);
 }
 

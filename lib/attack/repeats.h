@@ -21,6 +21,7 @@ typedef struct {
     size_t unit_count, orders;
     const size_t *rungs; /* ascending numbers of units */
     size_t rung_count;
+    bool key_rank; /* without it, a key that is not the best has an infinite log2 rank */
 } sc_shuffles;
 
 /* Adds the units in random orders, and ranks at each rung.

@@ -61,10 +61,18 @@ void sc_thread_start(void *(*function)(void *), void *argument) {
     pthread_detach(thread);
 }
 
-double sc_now(void) {
+static double seconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double sc_now(void) {
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double sc_processor_seconds(void) {
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 bool sc_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline) {

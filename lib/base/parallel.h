@@ -23,6 +23,9 @@ void sc_thread_start(void *(*function)(void *), void *argument);
 /* Seconds on a clock that never steps. For progress and time-outs: results must not depend on it. */
 double sc_now(void);
 
+/* What all threads of this process have used so far. */
+double sc_processor_seconds(void);
+
 /* Waits for a condition. False once the deadline, of sc_now(), has passed. */
 bool sc_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline);
 

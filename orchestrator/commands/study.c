@@ -10,7 +10,9 @@
 #include "orchestrator/pipeline/load.h"
 #include "orchestrator/run/folder.h"
 
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     const char *out;
@@ -78,6 +80,20 @@ static void record_failure(const char *folder, const sc_error *err) {
     sc_json_store(folder, "result.json", result, &(sc_error){0});
 }
 
+/* The sets' processes die with this one, and keep nothing that a kill can harm. */
+static void leave(int number) {
+    static const char words[] = "sidestream: interrupted; the same command resumes\n";
+    sc_write_all(STDERR_FILENO, words, sizeof words - 1);
+    _exit(128 + number);
+}
+
+static void leave_on_signals(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < SC_COUNT(numbers); i++)
+        if (signal(numbers[i], leave) == SIG_IGN && numbers[i] == SIGHUP) /* as under nohup */
+            signal(SIGHUP, SIG_IGN);
+}
+
 /* Returns how many profilers there are, or 0 if any cannot be studied. */
 static size_t find_branches(const sc_pipeline *pipeline, const sc_study_settings *settings, sc_study *studies,
                             sc_error *err) {
@@ -110,6 +126,7 @@ static bool run(const void *given, sc_words arguments, sc_error *err) {
     sc_run_folder folder;
     if (!sc_run_folder_open(&folder, pipeline, settings.folder, false, err))
         return false;
+    leave_on_signals();
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = sc_study_run(&studies[i], err);

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "orchestrator/pipeline/tree.h"
-#include "runtime/stage.h"
+#include "stages/ingest/ingest.h"
 
 #include <string.h>
 
@@ -41,18 +41,33 @@ bool sc_branch_find(const sc_node *profiler, sc_branch *branch, sc_error *err) {
     return true;
 }
 
-char *sc_branch_stages(const sc_node *last) {
+bool *sc_upstream_of(const sc_node *last) {
     const sc_node *nodes = last->pipeline->nodes;
-    size_t count = (size_t)(last - nodes) + 1;
-    SC_SCOPED bool *needed = SC_NEW(bool, count);
-    SC_SCOPED sc_yaml **items = SC_NEW(sc_yaml *, count);
-    sc_yaml stages = {.kind = SC_YAML_MAP, .items = items};
-    needed[count - 1] = true;
-    for (size_t i = count; i--;)
+    bool *needed = SC_NEW(bool, last->pipeline->node_count);
+    needed[last - nodes] = true;
+    for (size_t i = (size_t)(last - nodes) + 1; i--;)
         for (size_t input = 0; needed[i] && input < nodes[i].input_count; input++)
             needed[nodes[i].inputs[input] - nodes] = true;
-    for (size_t i = 0; i < count; i++)
+    return needed;
+}
+
+bool sc_branch_hold_files(const sc_branch *branch, sc_error *err) {
+    const sc_pipeline *pipeline = branch->ranker->pipeline;
+    SC_SCOPED bool *needed = sc_upstream_of(branch->ranker);
+    for (size_t i = 0; i < pipeline->node_count; i++)
+        if (needed[i] && sc_node_is(&pipeline->nodes[i], "ingest") &&
+            !sc_ingest_hold(&pipeline->nodes[i], err))
+            return false;
+    return true;
+}
+
+char *sc_branch_stages(const sc_branch *branch) {
+    const sc_pipeline *pipeline = branch->ranker->pipeline;
+    SC_SCOPED bool *needed = sc_upstream_of(branch->ranker);
+    SC_SCOPED sc_yaml **items = SC_NEW(sc_yaml *, pipeline->node_count);
+    sc_yaml stages = {.kind = SC_YAML_MAP, .items = items};
+    for (size_t i = 0; i < pipeline->node_count; i++)
         if (needed[i])
-            items[stages.count++] = nodes[i].yaml;
+            items[stages.count++] = pipeline->nodes[i].yaml;
     return sc_yaml_text(&stages, true);
 }

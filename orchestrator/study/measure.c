@@ -1,18 +1,14 @@
-/* One point of a study is two runs in one folder: first up to the profiler, which is timed, then up to the
- * ranker, which finds the model there. */
+/* A point of a study is one run of its branch, with another pooling and fewer profiling traces. */
 #include "orchestrator/study/study.h"
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/random.h"
 #include "orchestrator/pipeline/load.h"
-#include "orchestrator/run/folder.h"
-#include "orchestrator/run/run.h"
+#include "orchestrator/study/set.h"
 #include "stages/ingest/ingest.h"
 
 #include <math.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum { ORDERS = 100 }; /* a mean rank has a long tail */
 
@@ -41,10 +37,9 @@ static void fix_windows(change_list *changes, const sc_node *pooler, const json_
     add(changes, sc_format("stages.%s.rounds=null", pooler->name));
 }
 
-static const sc_pipeline *load_until(const sc_study *study, const sc_study_point *point, const sc_node *last,
-                                     sc_error *err) {
+static sc_pipeline *load(const sc_study *study, const sc_study_point *point, sc_error *err) {
     const sc_branch *branch = &study->branch;
-    SC_SCOPED char *stages = sc_branch_stages(last),
+    SC_SCOPED char *stages = sc_branch_stages(branch),
                    *path = sc_format("%s/pipeline.yaml", study->settings->folder);
     change_list changes = {0};
     add(&changes, sc_format("stages=%s", stages));
@@ -54,56 +49,48 @@ static const sc_pipeline *load_until(const sc_study *study, const sc_study_point
         limit_traces(&changes, branch->source, point->traces);
         fix_windows(&changes, branch->pooler, study->windows);
     }
-    if (last == branch->ranker) {
-        add(&changes, sc_format("stages.%s.curve=false", last->inputs[0]->name));
-        add(&changes, sc_format("stages.%s.curves={orders: %d, groups: 0, traces: %zu}", last->name, ORDERS,
-                                study->horizon));
-    }
-    const sc_pipeline *pipeline =
-        sc_pipeline_load(path, (const char *const *)changes.items, changes.count, err);
+    add(&changes, sc_format("stages.%s.curve=false", branch->ranker->inputs[0]->name));
+    add(&changes, sc_format("stages.%s.curves={orders: %d, key_rank: false, groups: 0, traces: %zu}",
+                            branch->ranker->name, ORDERS, study->horizon));
+    sc_pipeline *pipeline = sc_pipeline_load(path, (const char *const *)changes.items, changes.count, err);
     while (changes.count)
         free(changes.items[--changes.count]);
     free(changes.items);
     return pipeline;
 }
 
-static double children_seconds(void) {
-    struct rusage used;
-    getrusage(RUSAGE_CHILDREN, &used);
-    return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
-           1e-6 * (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec);
+/* The caller clears the set, even after a failure. */
+static bool plan_set(const sc_study *study, const sc_study_point *point, sc_set *set, sc_error *err) {
+    const char *profiler = study->branch.profiler->name;
+    SC_SCOPED char *count = point->traces ? sc_format("%zu", point->traces) : sc_format("all");
+    *set = (sc_set){load(study, point, err),
+                    .folder = sc_format("%s/runs/%s/%s-%s", study->settings->folder, profiler,
+                                        point->pooled ? "pooled" : "unpooled", count),
+                    .fresh = study->settings->fresh && !point->curves.rungs,
+                    .head_starts = {study->head_starts, .leads = !point->traces, .pace = study->pace}};
+    if (set->pipeline)
+        set->profiler = sc_pipeline_find(set->pipeline, profiler);
+    return set->pipeline;
 }
 
-static json_t *settings_mark(const sc_pipeline *pipeline) {
-    uint64_t mark = 0;
-    for (size_t i = 0; i < pipeline->node_count; i++)
-        mark = sc_seed(mark, pipeline->nodes[i].settings_hash);
-    return json_integer((json_int_t)(mark >> 1));
+static void clear_set(sc_set *set) {
+    sc_pipeline_free(set->pipeline);
+    free(set->folder);
 }
 
-/* A fit that an earlier study finished is found again at no cost, so its time is kept beside it. One that was
- * cut short starts afresh, since nobody knows what it has cost so far. */
-static json_t *fit(const sc_study *study, sc_study_point *point, const char *folder, sc_error *err) {
-    const sc_pipeline *pipeline = load_until(study, point, study->branch.profiler, err);
-    if (!pipeline)
-        return NULL;
-    sc_error absent;
-    json_auto_t *earlier = sc_json_load(folder, "cost.json", &absent), *mark = settings_mark(pipeline);
-    bool fresh = study->settings->fresh || !json_equal(mark, json_object_get(earlier, "settings"));
-    double start = children_seconds();
-    json_t *result =
-        sc_run(pipeline, &(sc_run_settings){.folder = folder, .fresh = fresh, .quiet = true}, err);
-    point->seconds = fmax(children_seconds() - start, fresh ? 0 : sc_json_number(earlier, "seconds"));
-    json_auto_t *cost = json_pack("{sO sf}", "settings", mark, "seconds", point->seconds);
-    if (result && sc_json_store(folder, "cost.json", cost, err))
-        return result;
-    json_decref(result);
-    return NULL;
+static json_t *sources_of(json_t *stages) {
+    const char *name;
+    json_t *sources = json_object(), *entry;
+    json_object_foreach (stages, name, entry)
+        if (json_object_get(entry, "role"))
+            json_object_set(sources, name, entry);
+    return sources;
 }
 
-static bool learn_from_baseline(sc_study *study, sc_study_point *point, const json_t *stages, sc_error *err) {
+static bool learn_from_baseline(sc_study *study, sc_study_point *point, json_t *stages, sc_error *err) {
     const sc_branch *branch = &study->branch;
     point->traces = (size_t)sc_json_number(json_object_get(stages, branch->source->name), "traces");
+    study->sources = sources_of(stages);
     study->windows = json_incref(sc_json_at(stages, branch->pooler->name, "windows", NULL));
     study->model = sc_format("%s", sc_json_string(json_object_get(stages, branch->profiler->name), "model"));
     return sc_study_window_count(study) > 1 ||
@@ -143,52 +130,61 @@ static bool read_curves(json_t *attacks, sc_entropy_curves *curves, sc_error *er
     return true;
 }
 
-static json_t *sources_of(json_t *stages) {
-    const char *name;
-    json_t *sources = json_object(), *entry;
-    json_object_foreach (stages, name, entry)
-        if (json_object_get(entry, "role"))
-            json_object_set(sources, name, entry);
-    return sources;
+/* Returns the run's result, which the caller releases. */
+static json_t *read_set(const sc_study *study, const sc_set *set, sc_study_point *point, sc_error *err) {
+    *err = set->error;
+    point->seconds = set->seconds;
+    sc_entropy_curves_clear(&point->curves);
+    json_auto_t *result = err->kind ? NULL : sc_json_load(set->folder, "result.json", err);
+    json_t *attacks = sc_json_at(result, "stages", study->branch.ranker->name, "attacks", NULL);
+    return result && read_curves(attacks, &point->curves, err) ? json_incref(result) : NULL;
 }
 
-static bool attack(sc_study *study, sc_study_point *point, const char *folder, sc_error *err) {
-    const sc_node *ranker = study->branch.ranker;
-    const sc_pipeline *pipeline = load_until(study, point, ranker, err);
-    json_auto_t *result =
-        pipeline ? sc_run(pipeline, &(sc_run_settings){.folder = folder, .quiet = true}, err) : NULL;
-    if (result && !study->sources)
-        study->sources = sources_of(json_object_get(result, "stages"));
-    sc_entropy_curves_clear(&point->curves);
-    return result &&
-           read_curves(sc_json_at(result, "stages", ranker->name, "attacks", NULL), &point->curves, err);
+static json_t *run_baseline(sc_study *study, sc_error *err) {
+    sc_study_point *point = &study->points[SC_STUDY_BASELINE];
+    SC_CLEANUP(clear_set) sc_set set = {0};
+    if (!plan_set(study, point, &set, err))
+        return NULL;
+    sc_sets_run(&set, 1);
+    study->pace = set.head_starts.pace;
+    return read_set(study, &set, point, err);
 }
 
 /* A curve has about a hundred steps, so it must end neither so late that the effort falls within the first
  * few, nor so soon that few attack traces take part. */
-static bool attack_baseline(sc_study *study, sc_study_point *point, const char *folder, sc_error *err) {
+bool sc_study_measure_baseline(sc_study *study, sc_error *err) {
     enum { EFFORTS_IN_CURVE = 25, SHORTEST_CURVE = 100 };
-    for (study->horizon = UINT32_MAX; attack(study, point, folder, err);) {
+    sc_study_point *point = &study->points[SC_STUDY_BASELINE];
+    for (study->horizon = UINT32_MAX;;) {
+        json_auto_t *result = run_baseline(study, err);
+        if (!result)
+            return false;
         double end = point->curves.traces[point->curves.rungs - 1];
         double ideal = fmax(EFFORTS_IN_CURVE * sc_effort(&point->curves, 1), SHORTEST_CURVE);
         if (study->horizon != UINT32_MAX && ideal > end / 2)
-            return true;
+            return learn_from_baseline(study, point, json_object_get(result, "stages"), err);
         study->horizon = (size_t)fmin(ideal, end);
     }
-    return false;
 }
 
-bool sc_study_measure(sc_study *study, sc_study_point *point, sc_error *err) {
-    SC_SCOPED char *count = point->traces ? sc_format("%zu", point->traces) : sc_format("all");
-    SC_SCOPED char *folder =
-        sc_format("%s/runs/%s/%s-%s", study->settings->folder, study->branch.profiler->name,
-                  point->pooled ? "pooled" : "unpooled", count);
-    json_auto_t *fitted = fit(study, point, folder, err);
-    if (!point->traces)
-        return fitted && attack_baseline(study, point, folder, err) &&
-               learn_from_baseline(study, point, json_object_get(fitted, "stages"), err);
+static bool take_set(const sc_study *study, const sc_set *set, sc_study_point *point, sc_error *err) {
+    json_auto_t *result = read_set(study, set, point, err);
     SC_SCOPED char *blame = sc_format("stage '%s': ", study->branch.profiler->name);
-    if (!fitted && err->kind == SC_ERROR_INPUT && strncmp(err->message, blame, strlen(blame)) == 0)
+    if (!result && err->kind == SC_ERROR_INPUT && strncmp(err->message, blame, strlen(blame)) == 0)
         point->failure = sc_format("%s", err->message); /* too few traces for this model */
-    return point->failure || (fitted && attack(study, point, folder, err));
+    return result || point->failure;
+}
+
+bool sc_study_measure(sc_study *study, const size_t *points, size_t count, sc_error *err) {
+    SC_SCOPED sc_set *sets = SC_NEW(sc_set, count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = plan_set(study, &study->points[points[i]], &sets[i], err);
+    if (ok)
+        sc_sets_run(sets, count);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && take_set(study, &sets[i], &study->points[points[i]], err);
+        clear_set(&sets[i]);
+    }
+    return ok;
 }

@@ -23,8 +23,14 @@ bool sc_node_is(const sc_node *node, const char *type);
 /* Refuses a profiler that cannot be studied, saying what it lacks. */
 bool sc_branch_find(const sc_node *profiler, sc_branch *branch, sc_error *err);
 
-/* The YAML of a stage and of all upstream of it. The caller frees it. */
-char *sc_branch_stages(const sc_node *last);
+/* For each stage of the pipeline, whether it is `last` or upstream of it. The caller frees the flags. */
+bool *sc_upstream_of(const sc_node *last);
+
+/* Opens the branch's files once for all its runs. */
+bool sc_branch_hold_files(const sc_branch *branch, sc_error *err);
+
+/* The YAML of the ranker and of all upstream of it. The caller frees it. */
+char *sc_branch_stages(const sc_branch *branch);
 
 /* One run of a branch, and how it compares. */
 typedef struct {
@@ -47,7 +53,9 @@ typedef struct {
     json_t *windows; /* as the pooler settled them for all the traces */
     json_t *sources; /* their entries in the baseline's result */
     char *model;
-    size_t horizon; /* the attack traces at which all its curves end */
+    size_t horizon;    /* the attack traces at which all its curves end */
+    char *head_starts; /* the folder of the baseline's sums */
+    double pace;       /* the processor seconds that each trace in them cost */
     sc_study_point *points;
     size_t point_count;
 
@@ -58,9 +66,10 @@ typedef struct {
 
 enum { SC_STUDY_BASELINE, SC_STUDY_ALL_POOLED }; /* the first two points */
 
-/* Fills in what is measured of a point. The first call also sets the study's windows, sources, model and
- * horizon. */
-bool sc_study_measure(sc_study *study, sc_study_point *point, sc_error *err);
+/* Fills in what is measured of the first point, and the study's windows, sources, model and horizon. */
+bool sc_study_measure_baseline(sc_study *study, sc_error *err);
+/* After that, fills in what is measured of some points, side by side. They are given by their indices. */
+bool sc_study_measure(sc_study *study, const size_t *points, size_t count, sc_error *err);
 
 bool sc_study_run(sc_study *study, sc_error *err);
 void sc_study_clear(sc_study *study);

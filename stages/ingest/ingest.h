@@ -41,6 +41,12 @@ bool sc_ingest_check_overlap(const sc_node *node, const sc_traceset_info *info, 
 /* The files that a stage's options name. */
 sc_traceset_options sc_ingest_files(const sc_node *node);
 
+/* Fills in the set, its fingerprint and the list of its files. */
+bool sc_ingest_open_files(const sc_node *node, sc_ingest *ingest, sc_error *err);
+/* Opens and unpacks them for good. A stage of that name in a process that is forked later takes these, so
+ * its options may differ in `range` alone. The node is borrowed. */
+bool sc_ingest_hold(const sc_node *node, sc_error *err);
+
 /* [{"path", "bytes", "checksum" or "sampled_checksum"}]: every file if the checksums are full, else of a long
  * list the first and the last, where those of the fields are. The caller releases it. */
 json_t *sc_ingest_list_files(const sc_traceset_info *info, bool full, sc_error *err);

@@ -2,6 +2,7 @@
 #include "stages/profiler/gaussian.h"
 
 #include "base/memory.h"
+#include "stages/profiler/head_start.h"
 
 #include <string.h>
 
@@ -115,10 +116,12 @@ static bool restore(progress *run, sc_error *err) {
     if (!sc_stage_load(profiling->stage, "sums", &stored, err))
         return false;
     SC_SCOPED uint8_t *data = stored.data;
-    if (!data)
-        return true;
+    if (!data && !sc_head_start_take(run->layout, run->sums, err))
+        return false;
     for (size_t route = 0; route < profiling->stream_count; route++)
         run->positions += sc_stage_ledger(profiling->stage, profiling->streams[route]->source)->traces;
+    if (!data)
+        return true;
     SC_MESSAGE Sc__Sums *message = sc_message_unpack(&sc__sums__descriptor, data, stored.size, err);
     return message && sc_sums_unpack(run->sums, message, err);
 }
@@ -129,6 +132,8 @@ static bool take_chunk(void *context, const sc_sums *chunk, sc_error *err) {
     const sc_stream *stream = profiling->streams[run->sums->route];
     sc_stage_consume(profiling->stage, stream->source, &chunk->ledger);
     run->positions += chunk->ledger.traces;
+    if (!sc_head_start_leave(run->layout, run->sums, err))
+        return false;
     /* Whether a live source is known to end here is a matter of timing, which must not change the records. */
     bool at_end = chunk->last && !stream->live && run->sums->route + 1 == profiling->stream_count;
     if (run->layout->options->refits && sc_is_rung(run->positions) && chunk->census.traces && !at_end &&

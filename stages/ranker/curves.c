@@ -12,6 +12,8 @@ enum { MOST_SUBKEYS = 64, MOST_RUNS = 128, LONGEST_ORDER = 100, MOST_RUNGS = 128
 const sc_option sc_curves_table[] = {
     {SC_OPT_SIZE(sc_curves_options, orders), .max = 10000, .preset = "20",
      .help = "Random orders of the attack traces that guessing entropy and success rates are averaged over."},
+    {SC_OPT_BOOL(sc_curves_options, key_rank), .preset = "true",
+     .help = "Estimate the whole key's rank in each order, which is most of their cost."},
     {SC_OPT_SIZE(sc_curves_options, groups), .max = 200, .preset = "10",
      .help = "The most disjoint groups of attack traces to rank at each size."},
     {SC_OPT_SIZE(sc_curves_options, group_size), .min = 1, .unit = "traces",
@@ -124,9 +126,13 @@ static void report_rung(const study *self, size_t traces, const double *log2_ran
     size_t orders = self->options->orders, subkeys = self->scores->n_sboxes;
     sc_rank_spread whole = sc_repeat_spread(log2_ranks, orders, rungs);
     append(report, "attack_traces", json_size(traces));
-    append(report, "mean_log2_rank", json_real(whole.mean));
+    fprintf(csv, "\n%zu,", traces);
+    if (self->options->key_rank) {
+        append(report, "mean_log2_rank", json_real(whole.mean));
+        fprintf(csv, "%.3f", whole.mean);
+    }
     append(report, "success_rate", json_real(whole.success_rate));
-    fprintf(csv, "\n%zu,%.3f,%g", traces, whole.mean, whole.success_rate);
+    fprintf(csv, ",%g", whole.success_rate);
     json_t *ranks = json_array(), *rates = json_array();
     for (size_t j = 0; j < subkeys; j++) {
         double sum = 0, successes = 0;
@@ -147,8 +153,10 @@ static bool guessing_entropy(const study *self, sc_error *err) {
     size_t unit = self->unit, count = self->unit_count, rung_count = list_rungs(self->horizon / unit, rungs);
     SC_SCOPED double *log2_ranks = SC_NEW(double, (orders * rung_count * (1 + subkeys)));
     double *subkey_ranks = log2_ranks + orders * rung_count;
-    if (!sc_repeat_orders(&self->runs, (sc_shuffles){self->ranges.items, count, orders, rungs, rung_count},
-                          sc_stage_seed(self->stage, self->source->name), log2_ranks, subkey_ranks, err))
+    if (!sc_repeat_orders(
+            &self->runs,
+            (sc_shuffles){self->ranges.items, count, orders, rungs, rung_count, self->options->key_rank},
+            sc_stage_seed(self->stage, self->source->name), log2_ranks, subkey_ranks, err))
         return false;
 
     json_t *report = json_pack("{so so}", "orders", json_size(orders), "traces", json_size(count * unit));

@@ -7,6 +7,7 @@
 
 typedef struct {
     size_t orders, groups, group_size, traces;
+    bool key_rank;
 } sc_curves_options;
 
 extern const sc_option sc_curves_table[];

@@ -148,6 +148,10 @@ def test_guessing_entropy_is_the_mean_over_orders(tmp_path):
     table = list(csv.DictReader((done.folder / "rank" / "victim.guessing_entropy.csv").open()))
     assert float(table[6]["rank_3"]) == pytest.approx(curve["subkey_ranks"][6][3], rel=1e-5)
 
+    stages["rank"]["curves"]["key_rank"] = False
+    del curve["mean_log2_rank"]
+    assert attack_of(run(tmp_path, stages), "rank")["guessing_entropy"] == curve
+
 
 @pytest.mark.parametrize("model", ["pooled-template", "correlation"])
 def test_each_group_ranks_as_an_attack_on_its_traces_alone(tmp_path, model):

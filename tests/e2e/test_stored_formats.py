@@ -6,16 +6,23 @@ import tarfile
 
 import numpy as np
 import pytest
+from sidestream import Client
 from support import ROOT, sidestream
 
-ARCHIVES = sorted((ROOT / "tests/cases/stored").glob("*.tar.xz"))
+
+def archives(kind):
+    """A fixture that unpacks each release's archive of one kind."""
+
+    @pytest.fixture(params=sorted(ROOT.glob(f"tests/cases/stored/*[0-9]{kind}.tar.xz")), ids=lambda x: x.name)
+    def unpacked(request, tmp_path):
+        with tarfile.open(request.param) as archive:
+            archive.extractall(tmp_path)
+        return tmp_path
+
+    return unpacked
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
-def folder(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path)
-    return tmp_path
+folder, spool, study = archives(""), archives("-spool"), archives("-study")
 
 
 def rerun(folder, *arguments):
@@ -34,3 +41,31 @@ def test_a_saved_model_gives_the_same_scores(folder):
     rerun(folder, "--out", "again", "--set", "profile={type: saved-model, path: model.profile}")
     scores = [np.load(folder / name / "attack/victim.scores.npy") for name in ("run", "again")]
     np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-3)
+
+
+def test_a_spool_keeps_its_traces_and_takes_more(spool, lab):
+    """Two clients had pushed the first 40 traces when the run was killed."""
+    pushed, address = np.load(spool / "pushed.npz"), lab.sockets / "victim"
+    lab.out = spool / "run"
+    lab.process = lab.spawn(
+        "run", spool / "pipeline.yaml", "--out", lab.out, f"--set=victim.listen={address}"
+    )
+    with Client(address, timeout=30) as client:
+        client.push(*(pushed[name][40:] for name in ("traces", "plaintexts", "keys")))
+        client.finish()
+    assert lab.wait().stage("victim")["traces"] == 50
+    for name, file in [("traces", "saved"), ("plaintexts", "saved.plaintexts"), ("keys", "saved.keys")]:
+        np.testing.assert_array_equal(np.load(spool / f"{file}.npy"), pushed[name])
+
+
+def test_a_study_keeps_its_fits_and_their_times(study):
+    before = json.loads((study / "study/result.json").read_text())["study"]["profilers"]["profile"]
+    done = sidestream("study", "pooling", "pipeline.yaml", "--out", "study", "--json", cwd=study)
+    after = json.loads(done.stdout)["study"]["profilers"]["profile"]
+    for old, new in zip(before["points"], after["points"], strict=True):
+        assert new["profiling_traces"] == old["profiling_traces"] and new["seconds"] >= 0.999 * old["seconds"]
+        np.testing.assert_allclose(new["log2_guessing_entropy"], old["log2_guessing_entropy"], atol=0.02)
+    results = [json.loads(path.read_text()) for path in study.glob("study/runs/profile/*/result.json")]
+    assert [result["stages"]["profile"]["resumption"] for result in results] == ["kept"] * len(
+        before["points"]
+    )

@@ -2,10 +2,13 @@
 
 import csv
 import json
+import os
+import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SBOX, WEIGHT, evaluation, ingest, key_bytes, run, sidestream, write_pipeline
+from support import SBOX, WEIGHT, evaluation, ingest, key_bytes, run, sidestream, wait_until, write_pipeline
 
 WINDOWS = {"start": 10, "stride": 16, "length": 12}
 
@@ -95,6 +98,55 @@ def test_files_keep_their_range_and_a_second_study_reuses_the_fits(tmp_path):
     for old, new in zip(first["points"], study(tmp_path, stages)["profile"]["points"], strict=True):
         assert new.pop("seconds") >= old.pop("seconds") * 0.999
         assert new == old
+
+
+@pytest.mark.parametrize("profile", [{}, {"model": "template", "pois": 3}, {"pois": [1, 2], "replicas": 2}])
+def test_sets_that_start_from_the_baselines_sums_equal_runs_of_their_own(tmp_path, profile):
+    random = np.random.default_rng(2)
+    plaintexts, keys = random.integers(0, 256, (2, 20_300, 16), np.uint8)
+    keys[:300] = key_bytes()
+    traces = random.normal(0, 2, (20_300, 80)).astype(np.float32)
+    traces[:, [1, 41]] += WEIGHT[SBOX[plaintexts ^ keys]][:, :2]
+    traces[::97, [2, 42]] = np.nan
+    np.savez_compressed(tmp_path / "all.npz", traces=traces, plaintexts=plaintexts, keys=keys)
+    files = {"type": "ingest", "path": "all.npz"}
+    stages = evaluation(
+        {**files, "range": [300, 20_300]},
+        {**files, "range": [0, 300]},
+        {"start": 0, "stride": 40, "length": 40},
+        pool={"sboxes": [0, 1]},
+        profile={"labels": "hamming-weight", **profile},
+    )
+    study(tmp_path, stages)
+    for name in ("pooled-20000", "unpooled-10000", "unpooled-5000"):
+        kept, alone = tmp_path / "study/runs/profile" / name, tmp_path / name
+        result = json.loads(sidestream("run", kept / "pipeline.yaml", "--out", alone, "--json").stdout)
+        assert result["stages"]["clone"]["rejected"] > 50
+        assert result["stages"] == json.loads((kept / "result.json").read_text())["stages"]
+        assert (kept / "profile/model.profile").read_bytes() == (alone / "profile/model.profile").read_bytes()
+    assert os.listdir(tmp_path / "study/state") == ["lock"]
+
+
+def test_two_ratios_may_leave_the_same_traces(tmp_path):
+    found = study(tmp_path, device(12, 300, {"model": "stochastic"}, noise=0.01))["profile"]
+    assert [x["profiling_traces"] for x in found["points"] if x["ratio"]] == [6, 6, 3, 3, 1, 1, 1, 1]
+    assert "only one usable" in found["points"][-1]["failure"]
+
+
+def test_a_study_outlives_a_killed_set_and_resumes_after_a_signal(lab):
+    stages = device(
+        400, 300, {"model": "mlp", "labels": "hamming-weight", "mlp": {"epochs": 200, "layers": 8}}
+    )
+    stages["pool"]["sboxes"] = [0, 1]
+    process = lab.spawn("study", "pooling", write_pipeline(lab.folder, stages), "--out", lab.folder / "study")
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    os.kill(int(wait_until(lambda: children.read_text().split())[0]), signal.SIGKILL)
+    assert "step 1" in process.stderr.readline()
+    process.terminate()
+    assert process.wait() == 128 + signal.SIGTERM and "resumes" in process.stderr.read()
+    resumed = study(lab.folder, stages)["profile"]["points"]
+    whole = study(lab.folder, stages, "--fresh")["profile"]["points"]
+    assert [x["log2_guessing_entropy"] for x in resumed] == [x["log2_guessing_entropy"] for x in whole]
 
 
 @pytest.mark.parametrize(
