@@ -8,18 +8,6 @@ enum { LANES = SC_LANES(float), HELD = LANES == 16 ? 16 : 8 }; /* vectors of a t
 
 typedef float feature_group SC_VECTOR_OF(SC_FEATURES * sizeof(float));
 
-/* Lane i of the result is lane i ^ flip of x. */
-SC_INLINE sc_vf32 flip_lanes(sc_vf32 x, unsigned flip) {
-#if SC_VEC_BYTES == 64
-    return _mm512_permutexvar_ps((__m512i)(sc_viota() ^ flip), x);
-#elif SC_VEC_BYTES == 32
-    return _mm256_permutevar8x32_ps(x, (__m256i)(sc_viota() ^ flip));
-#else
-    x = flip & 1 ? (sc_vf32){x[1], x[0], x[3], x[2]} : x;
-    return flip & 2 ? (sc_vf32){x[2], x[3], x[0], x[1]} : x;
-#endif
-}
-
 static bool extremes(const float *row, float *least, float *greatest) {
     sc_vf32 high = *(const sc_vf32 *)row, low = -high;
     sc_vi32 numbers = ~(sc_vi32){0};
@@ -30,9 +18,9 @@ static bool extremes(const float *row, float *least, float *greatest) {
         low = sc_vmax(low, -x);
     }
     for (unsigned flip = 1; flip < LANES; flip *= 2) {
-        numbers &= (sc_vi32)flip_lanes((sc_vf32)numbers, flip);
-        high = sc_vmax(high, flip_lanes(high, flip));
-        low = sc_vmax(low, flip_lanes(low, flip));
+        numbers &= (sc_vi32)sc_vflip((sc_vf32)numbers, flip);
+        high = sc_vmax(high, sc_vflip(high, flip));
+        low = sc_vmax(low, sc_vflip(low, flip));
     }
     *least = -low[0];
     *greatest = high[0];
@@ -44,7 +32,7 @@ static void correlate(sc_correlation_sums *sums, const double *by_input, size_t 
     const size_t lanes = SC_LANES(double);
     for (size_t k = 0; k < SC_VALUES; k += lanes) {
         sc_vf32 halves = *(const sc_vf32 *)(by_input + (k ^ (text & ~(lanes - 1))));
-        sc_vf64 h = (sc_vf64)flip_lanes(halves, 2 * (text % lanes));
+        sc_vf64 h = (sc_vf64)sc_vflip(halves, 2 * (text % lanes));
         *(sc_vf64 *)(sums->h + k) += count * h;
         *(sc_vf64 *)(sums->hh + k) += count * h * h;
         *(sc_vf64 *)(sums->hy + k) += sum * h;
@@ -71,7 +59,7 @@ static void add_permuted(float *table, const float *rows, const uint32_t *inputs
             uintptr_t start = (uintptr_t)(rows + t * SC_VALUES + (x & ~(size_t)(LANES - 1)));
 #pragma GCC unroll 16
             for (size_t v = 0; v < HELD; v++)
-                sums[v] += flip_lanes(*(const sc_vf32 *)(start ^ v * SC_VEC_BYTES), x % LANES);
+                sums[v] += sc_vflip(*(const sc_vf32 *)(start ^ v * SC_VEC_BYTES), x % LANES);
         }
         sc_vf32 *to = (sc_vf32 *)(table + part);
 #pragma GCC unroll 16
@@ -136,7 +124,7 @@ SC_INLINE void dot_rows(const float *a, const float *b, float *dots) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < half; i++)
             x[i] =
-                sc_vselect(upper, x[i + half], x[i]) + flip_lanes(sc_vselect(upper, x[i], x[i + half]), half);
+                sc_vselect(upper, x[i + half], x[i]) + sc_vflip(sc_vselect(upper, x[i], x[i + half]), half);
     }
     *(sc_vf32 *)dots = x[0];
 }
@@ -150,7 +138,7 @@ static void convolve(float *table, float *bins, const float *transformed_basis) 
         sc_vf32 v = *(sc_vf32 *)(spectrum + x);
 #pragma GCC unroll 4
         for (unsigned bit = 1; bit < LANES; bit *= 2)
-            v = flip_lanes(v, bit) + sc_vselect((sc_viota() & bit) != 0, -v, v);
+            v = sc_vflip(v, bit) + sc_vselect((sc_viota() & bit) != 0, -v, v);
         *(sc_vf32 *)(spectrum + x) = v;
     }
     for (size_t bit = LANES; bit < 16; bit *= 2)

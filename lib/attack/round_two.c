@@ -230,50 +230,56 @@ static void add_sums(const sc_round_two *round, const sc_column_query *query, sc
                                                                     8 * i, round->traces, tables[l].bytes[i]);
 }
 
+/* Up to LEFTS lefts of a query. */
+typedef struct {
+    sc_column_query query;
+    char *answer;
+} part;
+
 typedef struct {
     const sc_round_two *round;
-    const sc_column_query *query;
-    char **answers;         /* of each part */
+    const part *parts;
     sc_right_table *tables; /* LEFTS for each worker */
 } answering;
 
-static sc_column_query part_of(const sc_column_query *query, size_t part) {
-    return sc_column_query_part(query, part * LEFTS, SC_MIN(LEFTS, query->count - part * LEFTS));
-}
-
-static void answer_part(void *context, size_t part, size_t worker) {
+static void answer_part(void *context, size_t index, size_t worker) {
     const answering *job = context;
-    sc_column_query query = part_of(job->query, part);
+    const sc_column_query *query = &job->parts[index].query;
     sc_right_table *tables = job->tables + worker * LEFTS;
     bool used[PROJECTIONS + 1] = {0};
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
-        used[job->round->sboxes[query.column * SC_COLUMN_BYTES + i].form] = true;
-    memset(tables, 0, query.count * sizeof *tables);
+        used[job->round->sboxes[query->column * SC_COLUMN_BYTES + i].form] = true;
+    memset(tables, 0, query->count * sizeof *tables);
     if (used[ROWS])
-        add_rows(job->round, &query, tables);
+        add_rows(job->round, query, tables);
     if (used[FEATURES] || used[PROJECTIONS])
-        add_sums(job->round, &query, tables);
-    sc_column_answer(&query, tables, job->answers[part]);
+        add_sums(job->round, query, tables);
+    sc_column_answer(query, tables, job->parts[index].answer);
 }
 
-void sc_round_two_answer(const sc_round_two *round, const sc_column_query *query, void *answer) {
-    size_t parts = (query->count + LEFTS - 1) / LEFTS;
-    SC_SCOPED char **answers = SC_NEW(char *, parts + 1);
+void sc_round_two_answer(const sc_round_two *round, const sc_column_query *queries, size_t count,
+                         void *answer) {
+    SC_SCOPED part *parts = NULL;
+    size_t part_count = 0;
+    char *next = answer;
+    for (const sc_column_query *query = queries; query < queries + count; query++)
+        for (size_t first = 0; first < query->count; first += LEFTS) {
+            sc_column_query some = sc_column_query_part(query, first, SC_MIN(LEFTS, query->count - first));
+            *SC_APPEND(parts, part_count) = (part){some, next};
+            next += sc_column_answer_size(&some);
+        }
     SC_SCOPED sc_right_table *tables = SC_NEW_ALIGNED(sc_right_table, LEFTS * sc_threads());
-    answers[0] = answer;
-    for (size_t part = 0; part < parts; part++) {
-        sc_column_query some = part_of(query, part);
-        answers[part + 1] = answers[part] + sc_column_answer_size(&some);
-    }
-    sc_parallel_for(parts, answer_part, &(answering){round, query, answers, tables});
+    sc_parallel_for(part_count, answer_part, &(answering){round, parts, tables});
 }
 
 static void best_of_column(const sc_round_two *round, size_t column, double *table, uint8_t *key) {
     enum { TRIED = 64 };
     uint32_t tried[TRIED];
-    sc_lefts *lefts = sc_lefts_new(table, column, TRIED, tried);
+    sc_lefts *lefts = sc_lefts_new(table, column);
+    sc_lefts_list(lefts, TRIED, tried);
     SC_SCOPED sc_right_table *rights = SC_NEW_ALIGNED(sc_right_table, TRIED);
-    sc_round_two_answer(round, &(sc_column_query){.column = column, .count = TRIED, .lefts = tried}, rights);
+    sc_round_two_answer(round, &(sc_column_query){.column = column, .count = TRIED, .lefts = tried}, 1,
+                        rights);
     size_t winner = 0;
     double best = -INFINITY;
     for (size_t l = 0; l < TRIED; l++) {

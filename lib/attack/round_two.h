@@ -17,9 +17,10 @@ void sc_round_two_free(sc_round_two *round); /* accepts NULL */
 
 void sc_round_two_add(sc_round_two *round, sc_attack_rows rows);
 
-/* Writes sc_column_answer_size() bytes, on all threads. An S-box without a window or without leakage gets a
+/* Writes the answers one after another, on all threads. An S-box without a window or without leakage gets a
  * row of zeros. */
-void sc_round_two_answer(const sc_round_two *round, const sc_column_query *query, void *answer);
+void sc_round_two_answer(const sc_round_two *round, const sc_column_query *queries, size_t count,
+                         void *answer);
 
 /* `table` is 32 x 256, and comes with the scores of round 1. Finds the 32 bytes with the best joint
  * likelihood under the best few lefts of each column, and fills in round 2 under them. */

@@ -84,6 +84,18 @@ SC_INLINE sc_vu32 sc_viota(void) {
     return *(const sc_vu32 *)iota;
 }
 
+/* Lane i of the result is lane i ^ flip of x. */
+SC_INLINE sc_vf32 sc_vflip(sc_vf32 x, unsigned flip) {
+#if SC_VEC_BYTES == 64
+    return _mm512_permutexvar_ps((__m512i)(sc_viota() ^ flip), x);
+#elif SC_VEC_BYTES == 32
+    return _mm256_permutevar8x32_ps(x, (__m256i)(sc_viota() ^ flip));
+#else
+    x = flip & 1 ? (sc_vf32){x[1], x[0], x[3], x[2]} : x;
+    return flip & 2 ? (sc_vf32){x[2], x[3], x[0], x[1]} : x;
+#endif
+}
+
 /* e^x to about 2 ulp, for x up to 88. Below -87 it gives e^-87, never a denormal. */
 SC_INLINE sc_vf32 sc_vexp(sc_vf32 x) {
     const float round_to_integer = 12582912.0f; /* 1.5 * 2^23 */

@@ -6,7 +6,9 @@
 
 #include <math.h>
 
-enum { FIRST_EFFORT = 32, MOST_EFFORT = 1 << 16 }; /* effort is the most lefts of a column in one group */
+/* Effort is the most lefts of a column in one group. Joint weights have a long tail, which few lefts would
+ * miss. */
+enum { FIRST_EFFORT = 8, FIRST_JOINT_EFFORT = 32, MOST_EFFORT = 1 << 16 };
 
 static const double all_keys = 0x1p256;
 /* Student's t for 31 degrees of freedom, at the 99.73% of three standard errors. */
@@ -17,7 +19,8 @@ typedef struct {
     const uint8_t *key;
     const sc_rank_settings *settings;
     sc_pool *pools[SC_COLUMNS];
-    sc_error errors[SC_COLUMNS];
+    sc_column_query queries[SC_COLUMNS];
+    sc_right_table *tables; /* of the pools' strata */
     double delta;
     size_t effort, points;
     uint64_t seed;
@@ -41,10 +44,23 @@ static probe probe_at(estimator *self, double delta) {
     return (probe){delta, tilt(self, delta)};
 }
 
+/* Near its least, the bound is a parabola whose curvature is the variance of the drawn scores. Where delta is
+ * their hazard rate at the key's score, a little past that least, a small shift of the scores changes no
+ * count, and so the samples' errors cancel to the first order. */
+static double steadiest_delta(probe a, probe least, probe b) {
+    double slope_a = (a.bound - least.bound) / (a.delta - least.delta);
+    double slope_b = (b.bound - least.bound) / (b.delta - least.delta);
+    double variance = 2 * (slope_b - slope_a) / (b.delta - a.delta);
+    if (!(variance > 0))
+        return least.delta;
+    double vertex = (a.delta + least.delta) / 2 - slope_a / variance, z = vertex * sqrt(variance);
+    return vertex * fmin(1 + 2 / (z * (z + sqrt(z * z + 2 * M_PI))), 4);
+}
+
 /* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key
  * is the best or below the median the bound only levels off. */
 static void choose_delta(estimator *self) {
-    const double negligible = 0.01, near = 0.4, limit = 0x1p100;
+    const double negligible = 0.01, near = 1, limit = 0x1p100;
     /* So few keys are easily hit, and a higher delta would hide the lefts that only round 2 lifts. */
     const double few_keys = log(100);
     probe behind = probe_at(self, 2), best = probe_at(self, 1), ahead;
@@ -75,7 +91,8 @@ static void choose_delta(estimator *self) {
         else
             *far = inner;
     }
-    tilt(self, best.delta);
+    if (!(tilt(self, steadiest_delta(behind, best, ahead)) < best.bound + 1))
+        tilt(self, best.delta);
 }
 
 static void count_group(void *context, size_t group, size_t worker) {
@@ -128,6 +145,11 @@ static size_t lefts_for(const sc_pool *pool, size_t effort) {
     return (size_t)SC_MAX(1, ceil(effort * sc_pool_need(pool)));
 }
 
+/* Every right that is drawn, until pairing them is a small part of the error that is allowed. */
+static size_t points_for(size_t effort, double bits) {
+    return (size_t)fmax(effort, fmin(SC_RIGHTS_BATCH * effort, fmin(128 + 10 / (bits * bits), MOST_EFFORT)));
+}
+
 static size_t most_effort(const estimator *self, size_t budget) {
     double need = 0;
     for (size_t c = 0; c < SC_COLUMNS; c++)
@@ -135,28 +157,39 @@ static size_t most_effort(const estimator *self, size_t budget) {
     return (size_t)fmin(MOST_EFFORT, floor(fmax(1, (double)budget / SC_POOL_GROUPS) / need));
 }
 
-static void open_pool(void *context, size_t column, size_t worker) {
-    (void)worker;
-    estimator *self = context;
-    self->pools[column] = sc_pool_new(self->attack, self->key, column, &self->errors[column]);
-}
-
-static void grow_pool(void *context, size_t column, size_t worker) {
-    (void)worker;
-    estimator *self = context;
-    sc_pool_grow(self->pools[column], lefts_for(self->pools[column], self->effort),
-                 sc_seed(self->settings->seed, column), &self->errors[column]);
-}
-
-/* Together, so that one column is drawn while another waits for its answer. */
-static bool for_each_column(estimator *self, sc_job *job, sc_error *err) {
-    sc_parallel_for(SC_COLUMNS, job, self);
+static bool open_pools(estimator *self, sc_error *err) {
     for (size_t c = 0; c < SC_COLUMNS; c++)
-        if (self->errors[c].kind) {
-            *err = self->errors[c];
+        self->pools[c] = sc_pool_new(self->attack->round_one, self->key, c, &self->queries[c]);
+    self->tables = sc_alloc_aligned(sc_column_answers_size(self->queries, SC_COLUMNS), 1);
+    for (size_t c = 0, first = 0; c < SC_COLUMNS; first += self->queries[c++].count)
+        sc_pool_set_tables(self->pools[c], self->tables + first);
+    return self->attack->ask(self->attack->context, self->queries, self->tables, err);
+}
+
+static void draw_lefts(void *context, size_t column, size_t worker) {
+    (void)worker;
+    estimator *self = context;
+    self->queries[column] =
+        sc_pool_draw_lefts(self->pools[column], lefts_for(self->pools[column], self->effort),
+                           sc_seed(self->settings->seed, column));
+}
+
+/* One call serves all the columns, since a call takes as long as some hundred lefts. */
+static bool grow_pools(estimator *self, sc_error *err) {
+    for (;;) {
+        bool full = true;
+        for (size_t c = 0; c < SC_COLUMNS; c++)
+            full &= sc_pool_has(self->pools[c], lefts_for(self->pools[c], self->effort));
+        if (full)
+            return true;
+        sc_parallel_for(SC_COLUMNS, draw_lefts, self);
+        SC_SCOPED double *answer = sc_resize(NULL, sc_column_answers_size(self->queries, SC_COLUMNS), 1);
+        if (!self->attack->ask(self->attack->context, self->queries, answer, err))
             return false;
-        }
-    return true;
+        for (size_t c = 0; c < SC_COLUMNS; c++)
+            sc_pool_add_answer(self->pools[c], &self->queries[c],
+                               answer + sc_column_answers_size(self->queries, c) / sizeof *answer);
+    }
 }
 
 static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_error *err) {
@@ -166,13 +199,13 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
     choose_delta(self);
     *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
     size_t most = most_effort(self, settings->samples ? settings->samples : SC_AES256_SAMPLES);
-    for (size_t effort = SC_MIN(FIRST_EFFORT, most);;) {
+    for (size_t effort = SC_MIN(joint ? FIRST_JOINT_EFFORT : FIRST_EFFORT, most);;) {
         self->effort = effort;
-        if (!for_each_column(self, grow_pool, err))
+        if (!grow_pools(self, err))
             return false;
         for (size_t c = 0; c < SC_COLUMNS; c++)
             result->samples = SC_MAX(result->samples, lefts_for(self->pools[c], effort) * SC_POOL_GROUPS);
-        self->points = SC_MAX(SC_MIN(8 * effort, 1024), 2 * effort);
+        self->points = points_for(effort, settings->bits);
         self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
         sc_parallel_for(SC_POOL_GROUPS, count_group, self);
         summarise(self, result);
@@ -180,7 +213,7 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
         result->converged = width <= settings->bits;
         if (result->converged || effort == most)
             break;
-        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(pow(too_wide, 1.5), 8))));
+        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(1.15 * pow(too_wide, 1.8), 8))));
     }
     if (result->log2_low > log2(0.999 * all_keys))
         result->flag = SC_KEY_BELOW_MEDIAN;
@@ -202,11 +235,12 @@ bool sc_rank_aes256(const sc_aes256_attack *attack, const uint8_t key[2 * SC_AES
                     const sc_rank_settings *settings, bool with_joint, sc_aes256_ranks *ranks,
                     sc_error *err) {
     estimator self = {attack, key, settings};
-    bool ok = for_each_column(&self, open_pool, err) && estimate(&self, false, &ranks->paper, err) &&
+    bool ok = open_pools(&self, err) && estimate(&self, false, &ranks->paper, err) &&
               (!with_joint || estimate(&self, true, &ranks->joint, err));
     if (ok)
         rank_bytes(&self, attack->round_one, key, ranks->byte_ranks);
     for (size_t c = 0; c < SC_COLUMNS; c++)
         sc_pool_free(self.pools[c]);
+    free(self.tables);
     return ok;
 }

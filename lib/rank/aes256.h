@@ -10,9 +10,9 @@
 
 typedef struct {
     const double *round_one; /* 16 x 256 finite natural-log scores */
-    /* Attacks round 2, writing sc_column_answer_size() bytes. The lefts of a query are distinct.
-     * It is called from several threads. */
-    bool (*ask)(void *context, const sc_column_query *query, void *answer, sc_error *err);
+    /* Attacks round 2, and writes the answers to one query for each column, one after another. The lefts of
+     * a query are distinct, and may be none. */
+    bool (*ask)(void *context, const sc_column_query *queries, void *answer, sc_error *err);
     void *context;
 } sc_aes256_attack;
 

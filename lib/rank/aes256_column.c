@@ -3,58 +3,38 @@
 #include <math.h>
 #include <string.h>
 
-enum { STRANDS = 16 };
-
-/* ln of the sum of e^(delta * sum of entries) over all rights. */
-static double accumulate(sc_right_sampler *sampler, double delta) {
+static void accumulate(sc_right_sampler *sampler, float delta) {
     const sc_right_kernels *kernels = SC_KERNELS(sc_right);
     double product = 1, best = 0;
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
-        const float *row = sampler->table->bytes[i];
-        float greatest = kernels->greatest(row);
-        product *= kernels->accumulate(row, greatest, (float)delta, sampler->within[i], sampler->across[i]);
-        best += greatest;
+        kernels->accumulate(sampler->table->bytes[i], sampler->greatest[i], delta, &sampler->weights[i]);
+        product *= (double)sampler->weights[i].total / (1 << SC_WEIGHT_BITS);
+        best += sampler->greatest[i];
     }
-    return (float)delta * best + log(product);
-}
-
-void sc_right_sampler_tilt(sc_right_sampler *sampler, double delta) {
-    sampler->log_mass = accumulate(sampler, delta) - (float)delta * sampler->normaliser;
+    sampler->delta = delta;
+    sampler->log_total = delta * best + log(product);
 }
 
 void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, bool joint) {
+    const sc_right_kernels *kernels = SC_KERNELS(sc_right);
     sampler->table = table;
-    sampler->normaliser = joint ? 0 : accumulate(sampler, 1);
-}
-
-/* The first of 16 running totals, `step` apart, that passes a random share of the last. Two rounds of three
- * comparisons wait less for memory than four of one. */
-static inline size_t first_past(const float *totals, size_t step, uint32_t random) {
-    float threshold = totals[(STRANDS - 1) * step] * ((float)(random >> 8) * 0x1p-24f);
-    size_t at =
-        (totals[3 * step] <= threshold) + (totals[7 * step] <= threshold) + (totals[11 * step] <= threshold);
-    totals += 4 * at * step;
-    return 4 * at + (totals[0] <= threshold) + (totals[step] <= threshold) + (totals[2 * step] <= threshold);
-}
-
-uint32_t sc_right_draw(const sc_right_sampler *sampler, sc_random *random) {
-    uint32_t right = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
-        uint64_t bits = sc_random_bits(random);
-        size_t strand = first_past(sampler->across[i], 1, (uint32_t)bits);
-        size_t depth = first_past(sampler->within[i] + strand, STRANDS, (uint32_t)(bits >> 32));
-        right |= (uint32_t)(depth * STRANDS + strand) << 8 * i;
-    }
-    return right;
-}
-
-double sc_right_score(const sc_right_sampler *sampler, uint32_t right) {
-    double sum = 0;
-#pragma GCC unroll 4
+    sampler->delta = NAN;
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
-        sum += sampler->table->bytes[i][sc_column_byte(right, i)];
-    return sum - sampler->normaliser;
+        sampler->greatest[i] = kernels->greatest(table->bytes[i]);
+    if (!joint)
+        accumulate(sampler, 1);
+    sampler->normaliser = joint ? 0 : sampler->log_total;
+}
+
+void sc_right_sampler_tilt(sc_right_sampler *sampler, double delta) {
+    if (sampler->delta != (float)delta)
+        accumulate(sampler, (float)delta);
+    sampler->log_mass = sampler->log_total - sampler->delta * sampler->normaliser;
+}
+
+void sc_right_draw(const sc_right_sampler *sampler, sc_random *random, size_t count,
+                   uint32_t rights[SC_RIGHTS_BATCH]) {
+    SC_KERNELS(sc_right)->draw(sampler->weights, random, count, rights);
 }
 
 size_t sc_column_answer_size(const sc_column_query *query) {
@@ -62,8 +42,15 @@ size_t sc_column_answer_size(const sc_column_query *query) {
         return query->count * sizeof(sc_right_table);
     size_t values = query->count;
     for (size_t i = 0; i < query->count; i++)
-        values += query->draws[i];
+        values += query->draws[i] * query->batch;
     return values * sizeof(double);
+}
+
+size_t sc_column_answers_size(const sc_column_query *queries, size_t count) {
+    size_t size = 0;
+    for (size_t q = 0; q < count; q++)
+        size += sc_column_answer_size(&queries[q]);
+    return size;
 }
 
 sc_column_query sc_column_query_part(const sc_column_query *query, size_t first, size_t count) {
@@ -86,7 +73,11 @@ void sc_column_answer(const sc_column_query *query, const sc_right_table *tables
         sc_right_sampler_start(&sampler, &tables[i], query->tilt.joint);
         sc_right_sampler_tilt(&sampler, query->tilt.delta);
         *values++ = sampler.log_mass;
-        for (size_t draw = 0; draw < query->draws[i]; draw++)
-            *values++ = sc_right_score(&sampler, sc_right_draw(&sampler, &random));
+        for (size_t draw = 0; draw < query->draws[i]; draw++) {
+            uint32_t rights[SC_RIGHTS_BATCH];
+            sc_right_draw(&sampler, &random, query->batch, rights);
+            for (size_t r = 0; r < query->batch; r++)
+                *values++ = sc_right_score(&sampler, rights[r]);
+        }
     }
 }

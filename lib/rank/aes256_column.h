@@ -39,33 +39,56 @@ typedef struct {
     bool joint;
 } sc_right_tilt;
 
+enum { SC_STRANDS = 16, SC_WEIGHT_BITS = 22, SC_RIGHTS_BATCH = 16 };
+
+/* Of one byte's guesses, the best of which weighs 2^SC_WEIGHT_BITS. Whole numbers add up alike in any order,
+ * so keys that tie still do once they are normalised. Guess 16 i + j is at depth i of strand j. */
+typedef struct {
+    _Alignas(
+        64) int32_t within[SC_BYTE_VALUES / SC_STRANDS][SC_STRANDS]; /* running totals down each strand */
+    int32_t before[SC_STRANDS], total;                               /* and over the strands */
+} sc_byte_weights;
+
 /* Draws rights under one left. */
 typedef struct {
+    sc_byte_weights weights[SC_COLUMN_BYTES];
     const sc_right_table *table;
+    float greatest[SC_COLUMN_BYTES], delta;
+    double log_total;  /* ln of the sum of e^(delta * sum of the entries) over all 2^32 rights */
     double normaliser; /* taken from the sum of the entries */
-    double log_mass;   /* ln of the sum of e^(delta * score) over all 2^32 rights */
-    /* Guess 16 i + j is in strand j: running totals within each strand, and then over the strands. */
-    float within[SC_COLUMN_BYTES][SC_BYTE_VALUES], across[SC_COLUMN_BYTES][16];
+    double log_mass;   /* ln of the sum of e^(delta * score) */
 } sc_right_sampler;
 
 /* Borrows the table. Tilt the sampler before drawing, as often as you like. */
 void sc_right_sampler_start(sc_right_sampler *sampler, const sc_right_table *table, bool joint);
 void sc_right_sampler_tilt(sc_right_sampler *sampler, double delta);
-uint32_t sc_right_draw(const sc_right_sampler *sampler, sc_random *random);
-double sc_right_score(const sc_right_sampler *sampler, uint32_t right);
+/* Draws a batch of `count` rights, which lie more evenly than independent ones. The rest are left undefined.
+ */
+void sc_right_draw(const sc_right_sampler *sampler, sc_random *random, size_t count,
+                   uint32_t rights[SC_RIGHTS_BATCH]);
+
+static inline double sc_right_score(const sc_right_sampler *sampler, uint32_t right) {
+    double sum = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
+        sum += sampler->table->bytes[i][sc_column_byte(right, i)];
+    return sum - sampler->normaliser;
+}
 
 /* What a ranker asks of whoever holds the traces. Without `draws`, the answer is each left's sc_right_table.
- * With them it is doubles: for each left in turn its log_mass, then the scores of draws[i] drawn rights.
+ * With them it is doubles: for each left in turn its log_mass, then the scores of draws[i] batches of rights.
  * A left's part of the answer does not depend on the other lefts, so a query can be split. */
 typedef struct {
     size_t column, count;
     const uint32_t *lefts, *draws;
     sc_right_tilt tilt;
     uint64_t seed;
+    size_t batch; /* rights in each, up to SC_RIGHTS_BATCH */
 } sc_column_query;
 
 /* In bytes. */
 size_t sc_column_answer_size(const sc_column_query *query);
+size_t sc_column_answers_size(const sc_column_query *queries, size_t count);
 sc_column_query sc_column_query_part(const sc_column_query *query, size_t first, size_t count);
 /* Writes the answer from the lefts' tables. */
 void sc_column_answer(const sc_column_query *query, const sc_right_table *tables, void *answer);
@@ -73,8 +96,10 @@ void sc_column_answer(const sc_column_query *query, const sc_right_table *tables
 typedef struct {
     /* Of 256 floats. */
     float (*greatest)(const float *row);
-    /* Fills in the running totals of e^(delta (row - greatest)), and returns their sum. */
-    float (*accumulate)(const float *row, float greatest, float delta, float *within, float *across);
+    /* The weights are e^(delta (row - greatest)). */
+    void (*accumulate)(const float *row, float greatest, float delta, sc_byte_weights *weights);
+    /* sc_right_draw(), from the weights of the four bytes. */
+    void (*draw)(const sc_byte_weights *bytes, sc_random *random, size_t count, uint32_t *rights);
 } sc_right_kernels;
 
 SC_DECLARE_KERNELS(sc_right);

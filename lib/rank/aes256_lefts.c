@@ -3,8 +3,10 @@
 #include "rank/aes256_lefts.h"
 
 #include "base/memory.h"
+#include "rank/sort.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Guesses are named by their place in their sorted row. Bytes before `open` are at `places`, byte `open` is
  * there or later, and the bytes after it are anywhere. */
@@ -15,38 +17,39 @@ typedef struct {
     double total; /* the running total of the boxes' masses */
 } box;
 
-typedef struct {
-    double score;
-    uint8_t value;
-} guess;
-
 struct sc_lefts {
     double scores[SC_COLUMN_BYTES][SC_BYTE_VALUES];
-    guess sorted[SC_COLUMN_BYTES][SC_BYTE_VALUES];
+    uint8_t sorted[SC_COLUMN_BYTES][SC_BYTE_VALUES];
     double tails[SC_COLUMN_BYTES][SC_BYTE_VALUES]; /* the sum of e^(delta * score) from each place on */
     size_t box_count;
-    box boxes[];
+    box *boxes;
 };
 
-static int better_first(const void *a, const void *b) {
-    const guess *x = a, *y = b;
-    return x->score != y->score ? (x->score < y->score) - (x->score > y->score) : x->value - y->value;
+/* Doubles of one sign sort as their bits do. The last of those make way for what has the score. */
+static int64_t sort_key(double score, unsigned spare_bits) {
+    int64_t bits;
+    memcpy(&bits, &(double){fabs(score)}, sizeof bits);
+    return bits >> spare_bits << spare_bits;
 }
 
 static void sort_row(sc_lefts *lefts, size_t i, const double *row) {
-    guess *sorted = lefts->sorted[i];
-    for (size_t v = 0; v < SC_BYTE_VALUES; v++)
-        sorted[v] = (guess){row[v], (uint8_t)v};
-    qsort(sorted, SC_BYTE_VALUES, sizeof *sorted, better_first);
-    double best = sorted[0].score;
+    double best = row[0];
+    for (size_t v = 1; v < SC_BYTE_VALUES; v++)
+        best = SC_MAX(best, row[v]);
+    int64_t packed[2 * SC_BYTE_VALUES];
+    for (size_t v = 0; v < SC_BYTE_VALUES; v++) {
+        lefts->scores[i][v] = row[v] - best;
+        packed[v] = sort_key(row[v] - best, 8) | (int64_t)v;
+    }
+    sc_sort_costs(packed, SC_BYTE_VALUES, packed + SC_BYTE_VALUES);
     for (size_t place = 0; place < SC_BYTE_VALUES; place++)
-        lefts->scores[i][sorted[place].value] = sorted[place].score -= best;
+        lefts->sorted[i][place] = (uint8_t)packed[place];
 }
 
 static uint32_t left_at(const sc_lefts *lefts, const uint8_t *places) {
     uint32_t left = 0;
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
-        left |= (uint32_t)lefts->sorted[i][places[i]].value << 8 * i;
+        left |= (uint32_t)lefts->sorted[i][places[i]] << 8 * i;
     return left;
 }
 
@@ -75,18 +78,25 @@ static uint32_t take_best(sc_lefts *lefts) {
     return left_at(lefts, taken.places);
 }
 
-sc_lefts *sc_lefts_new(const double *round_one, size_t column, size_t count, uint32_t *best) {
-    sc_lefts *lefts = sc_alloc(1, sizeof *lefts + (1 + (SC_COLUMN_BYTES - 1) * count) * sizeof(box));
+sc_lefts *sc_lefts_new(const double *round_one, size_t column) {
+    sc_lefts *lefts = SC_NEW(sc_lefts, 1);
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
         sort_row(lefts, i, round_one + sc_left_subkey(column, i) * SC_BYTE_VALUES);
+    lefts->boxes = SC_NEW(box, 1);
     lefts->box_count = 1;
-    for (size_t n = 0; n < count; n++)
-        best[n] = take_best(lefts);
     return lefts;
 }
 
 void sc_lefts_free(sc_lefts *lefts) {
+    if (lefts)
+        free(lefts->boxes);
     free(lefts);
+}
+
+void sc_lefts_list(sc_lefts *lefts, size_t count, uint32_t *best) {
+    lefts->boxes = sc_resize(lefts->boxes, lefts->box_count + (SC_COLUMN_BYTES - 1) * count, sizeof(box));
+    for (size_t n = 0; n < count; n++)
+        best[n] = take_best(lefts);
 }
 
 double sc_lefts_tilt(sc_lefts *lefts, double delta) {
@@ -94,7 +104,7 @@ double sc_lefts_tilt(sc_lefts *lefts, double delta) {
     for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
         double tail = 0;
         for (size_t at = SC_BYTE_VALUES; at--;) {
-            double exponent = delta * lefts->sorted[i][at].score;
+            double exponent = delta * lefts->scores[i][lefts->sorted[i][at]];
             terms[i][at] = exponent > -700 ? exp(exponent) : 0;
             lefts->tails[i][at] = tail += terms[i][at];
         }
@@ -108,23 +118,61 @@ double sc_lefts_tilt(sc_lefts *lefts, double delta) {
     return log(total);
 }
 
-/* The last place from which the row's mass is still at least a random share of that from `first`. */
-static uint8_t draw_place(const sc_lefts *lefts, size_t i, size_t first, sc_random *random) {
+/* The last place from which the row's mass is still at least 1 - share of that from `first`. */
+static uint8_t draw_place(const sc_lefts *lefts, size_t i, size_t first, double share) {
     const double *tails = lefts->tails[i];
-    double threshold = tails[first] * (1 - sc_random_unit(random));
+    double threshold = tails[first] * (1 - share);
     size_t at = 0;
+#pragma GCC unroll 8
     for (size_t half = SC_BYTE_VALUES / 2; half; half /= 2)
         at += half * (tails[at + half] >= threshold);
     return (uint8_t)at;
 }
 
-uint32_t sc_lefts_draw(const sc_lefts *lefts, sc_random *random) {
-    double threshold = sc_random_unit(random) * lefts->boxes[lefts->box_count - 1].total;
+/* From one number in [0, 1) for each byte, and one for the box. */
+static uint32_t left_at_point(const sc_lefts *lefts, const double *point) {
+    double threshold = point[SC_COLUMN_BYTES] * lefts->boxes[lefts->box_count - 1].total;
     size_t at = 0;
     for (size_t left = lefts->box_count; left > 1; left -= left / 2)
         at += left / 2 * (lefts->boxes[at + left / 2 - 1].total <= threshold);
-    box drawn = lefts->boxes[at];
-    for (size_t i = drawn.open; i < SC_COLUMN_BYTES; i++)
-        drawn.places[i] = draw_place(lefts, i, drawn.places[i], random);
-    return left_at(lefts, drawn.places);
+    const box *drawn = &lefts->boxes[at];
+    uint32_t left = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
+        uint8_t place = i < drawn->open ? drawn->places[i] : draw_place(lefts, i, drawn->places[i], point[i]);
+        left |= (uint32_t)lefts->sorted[i][place] << 8 * i;
+    }
+    return left;
+}
+
+/* The points are a randomly shifted lattice. The rows are sorted, so even points give even scores. */
+static void draw_evenly(const sc_lefts *lefts, sc_random *random, size_t count, uint32_t *drawn) {
+    /* Found by a search for the least discrepancy of the first 4 to 256 points. */
+    static const uint64_t steps[] = {0x4cfdec01, 0x30dd7bc7, 0xded58d93, 0x89131453, 0xa3ec241d};
+    uint64_t starts[SC_COUNT(steps)];
+    for (size_t axis = 0; axis < SC_COUNT(steps); axis++)
+        starts[axis] = sc_random_bits(random);
+    for (size_t n = 0; n < count; n++) {
+        double point[SC_COUNT(steps)];
+        for (size_t axis = 0; axis < SC_COUNT(steps); axis++)
+            point[axis] = (double)(int64_t)((starts[axis] + (n * steps[axis] << 32)) >> 11) * 0x1p-53;
+        drawn[n] = left_at_point(lefts, point);
+    }
+}
+
+void sc_lefts_draw(const sc_lefts *lefts, uint64_t seed, size_t count, size_t candidates, uint32_t *drawn) {
+    sc_random random = {.seed = seed};
+    if (candidates == 1) {
+        draw_evenly(lefts, &random, count, drawn);
+        return;
+    }
+    size_t total = count * candidates;
+    SC_SCOPED uint32_t *all = SC_NEW(uint32_t, total);
+    SC_SCOPED int64_t *by_score = SC_NEW(int64_t, 2 * total);
+    draw_evenly(lefts, &random, total, all);
+    for (size_t n = 0; n < total; n++)
+        by_score[n] = sort_key(sc_lefts_score(lefts, all[n]), 32) | all[n];
+    sc_sort_costs(by_score, total, by_score + total);
+    for (size_t n = 0; n < count; n++)
+        drawn[n] = (uint32_t)by_score[n * candidates + sc_random_below(&random, candidates)];
 }

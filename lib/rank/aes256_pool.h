@@ -4,16 +4,19 @@
 #ifndef SC_RANK_AES256_POOL_H
 #define SC_RANK_AES256_POOL_H
 
-#include "rank/aes256.h"
+#include "rank/aes256_column.h"
 
 enum { SC_POOL_GROUPS = 32 };
 
 typedef struct sc_pool sc_pool;
 
-/* Asks for the tables of the strata. Borrows the attack. The caller owns the result. */
-sc_pool *sc_pool_new(const sc_aes256_attack *attack, const uint8_t *key, size_t column, sc_error *err);
+/* Writes the query for the tables of the strata, which lasts as long as the pool. The caller owns the result.
+ */
+sc_pool *sc_pool_new(const double *round_one, const uint8_t *key, size_t column, sc_column_query *query);
 void sc_pool_free(sc_pool *pool); /* accepts NULL */
 
+/* Borrows the answer to that query, which the functions below need. */
+void sc_pool_set_tables(sc_pool *pool, const sc_right_table *tables);
 /* Round 2 under the key's own left; borrowed. */
 const sc_right_table *sc_pool_own_table(const sc_pool *pool);
 
@@ -24,8 +27,12 @@ double sc_pool_tilt(sc_pool *pool, float delta);
 /* How much sampling the column needs, from 0 to 1: little where the sampled lefts weigh little. */
 double sc_pool_need(const sc_pool *pool);
 
-/* Samples until each group has that many lefts. */
-bool sc_pool_grow(sc_pool *pool, size_t per_group, uint64_t seed, sc_error *err);
+/* Whether each group has that many lefts, or none can be drawn. */
+bool sc_pool_has(const sc_pool *pool, size_t per_group);
+/* Draws more lefts, towards that many in each group, and returns the query about them: one without lefts once
+ * there are enough. It lasts until its answer is added. */
+sc_column_query sc_pool_draw_lefts(sc_pool *pool, size_t per_group, uint64_t seed);
+void sc_pool_add_answer(sc_pool *pool, const sc_column_query *query, const double *answer);
 
 typedef struct {
     double score;

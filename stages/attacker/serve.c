@@ -68,31 +68,38 @@ bool sc_victim_best_right(sc_victim *victim, size_t version, size_t traces, doub
     return ok;
 }
 
+static bool read_query(const Sc__ColumnQuery *message, sc_column_query *query) {
+    *query = (sc_column_query){.column = message->column,
+                               .count = message->n_lefts,
+                               .lefts = message->lefts,
+                               .draws = message->n_draws ? message->draws : NULL,
+                               .tilt = {message->delta, message->joint},
+                               .seed = message->seed,
+                               .batch = message->batch};
+    bool draws_fit = message->n_draws == query->count && query->batch && query->batch <= SC_RIGHTS_BATCH;
+    return query->column < SC_COLUMNS && message->delta >= 0 && (!query->draws || draws_fit) &&
+           sc_column_answer_size(query) <= MOST_REPLY_BYTES / SC_COLUMNS;
+}
+
 static bool serve_round_two(sc_stage *stage, const void *message, sc_reply *reply, sc_error *err) {
     const Sc__RoundTwoRequest *request = message;
-    sc_column_query query = {.column = request->column,
-                             .count = request->n_lefts,
-                             .lefts = request->lefts,
-                             .draws = request->n_draws ? request->draws : NULL,
-                             .tilt = {request->delta, request->joint},
-                             .seed = request->seed};
     sc_victim *victim = find_victim(stage, request->source, err);
     if (!victim)
         return false;
-    if (!sc_victim_has_round_two(victim) || query.column >= SC_COLUMNS || !request->attack_traces ||
-        (query.draws && request->n_draws != query.count) || !(request->delta >= 0) ||
-        sc_column_answer_size(&query) > MOST_REPLY_BYTES)
+    sc_column_query queries[SC_COLUMNS];
+    bool ok = sc_victim_has_round_two(victim) && request->attack_traces && request->n_queries == SC_COLUMNS;
+    for (size_t q = 0; ok && q < SC_COLUMNS; q++)
+        ok = read_query(request->queries[q], &queries[q]);
+    if (!ok)
         return sc_fail(err, "a call about round 2 is malformed");
-    Sc__RoundTwoReply answer = SC__ROUND_TWO_REPLY__INIT;
-    SC_SCOPED uint8_t *values = sc_alloc_aligned(sc_column_answer_size(&query), 1);
-    answer.values = (ProtobufCBinaryData){sc_column_answer_size(&query), values};
     pthread_mutex_lock(&victim->serving);
-    bool ok = prepare_round_two(victim, request->model_version, request->attack_traces, err);
-    if (ok)
-        sc_round_two_answer(victim->round_two, &query, values);
+    ok = prepare_round_two(victim, request->model_version, request->attack_traces, err);
+    if (ok) {
+        size_t size = sc_column_answers_size(queries, SC_COLUMNS);
+        reply->body = (sc_bytes){sc_resize(NULL, size, 1), size};
+        sc_round_two_answer(victim->round_two, queries, SC_COLUMNS, reply->body.data);
+    }
     pthread_mutex_unlock(&victim->serving);
-    if (ok)
-        sc_reply_set(reply, &answer);
     return ok;
 }
 

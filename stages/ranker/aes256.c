@@ -18,53 +18,76 @@ typedef struct {
     const Sc__Scores *scores;
 } loop;
 
-/* One replica's share of a query. */
+/* One replica's share of the queries. */
 typedef struct {
     const loop *loop;
     size_t replica;
-    sc_column_query query;
-    char *answer;
+    sc_column_query queries[SC_COLUMNS];
+    char *answers[SC_COLUMNS];
     pthread_t thread;
     bool threaded;
     sc_error err;
 } callback;
 
+static Sc__ColumnQuery query_message(const sc_column_query *query) {
+    Sc__ColumnQuery message = SC__COLUMN_QUERY__INIT;
+    message.column = (uint32_t)query->column;
+    message.lefts = (uint32_t *)query->lefts;
+    message.n_lefts = query->count;
+    message.draws = (uint32_t *)query->draws;
+    message.n_draws = query->draws ? query->count : 0;
+    message.delta = query->tilt.delta;
+    message.joint = query->tilt.joint;
+    message.seed = query->seed;
+    message.batch = (uint32_t)query->batch;
+    return message;
+}
+
 static void *call_back(void *argument) {
     callback *self = argument;
-    const sc_column_query *query = &self->query;
+    Sc__ColumnQuery messages[SC_COLUMNS], *queries[SC_COLUMNS];
+    for (size_t c = 0; c < SC_COLUMNS; c++) {
+        messages[c] = query_message(&self->queries[c]);
+        queries[c] = &messages[c];
+    }
     Sc__RoundTwoRequest request = SC__ROUND_TWO_REQUEST__INIT;
     request.source = (char *)self->loop->source->name;
     request.model_version = self->loop->scores->model_version;
     request.attack_traces = self->loop->scores->attack_traces;
-    request.column = (uint32_t)query->column;
-    request.lefts = (uint32_t *)query->lefts;
-    request.n_lefts = query->count;
-    request.draws = (uint32_t *)query->draws;
-    request.n_draws = query->draws ? query->count : 0;
-    request.delta = query->tilt.delta;
-    request.joint = query->tilt.joint;
-    request.seed = query->seed;
+    request.queries = queries;
+    request.n_queries = SC_COLUMNS;
     sc_stage *stage = self->loop->stage;
+    sc_bytes body = {0};
     SC_MESSAGE Sc__RoundTwoReply *reply =
-        sc_stage_call(stage, sc_stage_node(stage)->callback, self->replica, "round-two", &request,
-                      &sc__round_two_reply__descriptor, &self->err);
-    if (reply && reply->values.len == sc_column_answer_size(query))
-        memcpy(self->answer, reply->values.data, reply->values.len);
-    else if (reply)
+        sc_stage_call_with_body(stage, sc_stage_node(stage)->callback, self->replica, "round-two", &request,
+                                &sc__round_two_reply__descriptor, &body, &self->err);
+    if (reply && body.size != sc_column_answers_size(self->queries, SC_COLUMNS))
         sc_error_set(&self->err, SC_ERROR_RUN, "the attacker's answer about round 2 is malformed");
+    for (size_t c = 0, at = 0; !self->err.kind && at < body.size; c++) {
+        size_t size = sc_column_answer_size(&self->queries[c]);
+        memcpy(self->answers[c], body.data + at, size);
+        at += size;
+    }
+    free(body.data);
     return NULL;
 }
 
 /* The threads only wait, so there is one for each replica however few processors the ranker has. */
-static bool ask_replicas(void *context, const sc_column_query *query, void *answer, sc_error *err) {
+static bool ask_replicas(void *context, const sc_column_query *queries, void *answer, sc_error *err) {
     const loop *self = context;
-    size_t parts = SC_MIN(sc_stage_node(self->stage)->callback->replicas, query->count);
+    size_t parts = sc_stage_node(self->stage)->callback->replicas;
     SC_SCOPED callback *calls = SC_NEW(callback, parts);
     char *next = answer;
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        for (size_t r = 0; r < parts; r++) {
+            size_t first = queries[c].count * r / parts, end = queries[c].count * (r + 1) / parts;
+            calls[r].queries[c] = sc_column_query_part(&queries[c], first, end - first);
+            calls[r].answers[c] = next;
+            next += sc_column_answer_size(&calls[r].queries[c]);
+        }
     for (size_t r = 0; r < parts; r++) {
-        size_t first = query->count * r / parts, end = query->count * (r + 1) / parts;
-        calls[r] = (callback){self, r, sc_column_query_part(query, first, end - first), next};
-        next += sc_column_answer_size(&calls[r].query);
+        calls[r].loop = self;
+        calls[r].replica = r;
         calls[r].threaded =
             r + 1 < parts && pthread_create(&calls[r].thread, NULL, call_back, &calls[r]) == 0;
         if (!calls[r].threaded)

@@ -1,4 +1,5 @@
-/* Set SIDESTREAM_CASES to measure the intervals' coverage on more cases than the usual few. */
+/* Set SIDESTREAM_CASES to measure the intervals' coverage on more cases than the usual few, and
+ * SIDESTREAM_FIRST_CASE for other ones. */
 #include "attack/round_two.h"
 #include "attack_fixture.h"
 #include "base/parallel.h"
@@ -35,24 +36,26 @@ static void problem_free(problem *self) {
 
 /* The guesses that are kept of a byte are its own value XOR 0, 1, ... */
 static void right_table(const problem *self, size_t column, uint32_t left, sc_right_table *table) {
-    sc_round_two_answer(self->round, &(sc_column_query){column, 1, &left}, table);
+    sc_round_two_answer(self->round, &(sc_column_query){column, 1, &left}, 1, table);
     for (size_t i = 0; self->rights_kept && i < SC_COLUMN_BYTES; i++)
         for (size_t k = 0; k < SC_VALUES; k++)
             if ((k ^ self->traces->key[SC_AES_BLOCK + 4 * column + i]) >= self->rights_kept)
                 table->bytes[i][k] = ruled_out;
 }
 
-static bool ask(void *context, const sc_column_query *query, void *answer, sc_error *err) {
+static bool ask(void *context, const sc_column_query *queries, void *answer, sc_error *err) {
     (void)err;
     const problem *self = context;
     if (!self->rights_kept) {
-        sc_round_two_answer(self->round, query, answer);
+        sc_round_two_answer(self->round, queries, SC_COLUMNS, answer);
         return true;
     }
-    SC_SCOPED sc_right_table *tables = SC_NEW_ALIGNED(sc_right_table, query->count);
-    for (size_t l = 0; l < query->count; l++)
-        right_table(self, query->column, query->lefts[l], &tables[l]);
-    sc_column_answer(query, tables, answer);
+    for (size_t c = 0; c < SC_COLUMNS; c++) {
+        SC_SCOPED sc_right_table *tables = SC_NEW_ALIGNED(sc_right_table, queries[c].count);
+        for (size_t l = 0; l < queries[c].count; l++)
+            right_table(self, queries[c].column, queries[c].lefts[l], &tables[l]);
+        sc_column_answer(&queries[c], tables, (char *)answer + sc_column_answers_size(queries, c));
+    }
     return true;
 }
 
@@ -182,14 +185,19 @@ static double count_every_key(const problem *self, const size_t *lefts_kept, boo
     return log2(rank);
 }
 
+static size_t from_environment(const char *name, size_t usual) {
+    return getenv(name) ? strtoul(getenv(name), NULL, 10) : usual;
+}
+
 /* Real attacks, with all but a few guesses of each byte ruled out. One column of each pair keeps far more
  * lefts than the estimator lists, so they are sampled. */
 static void intervals_hold_the_rank_that_is_counted_exhaustively(void **state) {
     (void)state;
-    size_t cases = getenv("SIDESTREAM_CASES") ? strtoul(getenv("SIDESTREAM_CASES"), NULL, 10) : 16;
+    size_t cases = from_environment("SIDESTREAM_CASES", 16),
+           first = from_environment("SIDESTREAM_FIRST_CASE", 0);
     size_t missed[2] = {0}, unconverged[2] = {0};
     double worst = 0, least = 256, greatest = 0;
-    for (size_t n = 0; n < cases; n++) {
+    for (size_t n = first; n < first + cases; n++) {
         const size_t lefts_kept[SC_COLUMNS] = {4 + n % 2, 1, 1, 4}, traces[] = {1, 2, 3, 5, 8, 12, 20};
         problem *self = problem_new(traces[n % SC_COUNT(traces)], 1.5 + (double)(n % 5), 100 + n);
         self->rights_kept = 2;
@@ -236,6 +244,38 @@ static void equal_scores_give_half_of_all_keys(void **state) {
     problem_free(self);
 }
 
+/* One clear trace gives every Hamming weight. Which keys have them all does not depend on the order of a sum.
+ */
+static void keys_that_tie_still_do_once_normalised(void **state) {
+    (void)state;
+    size_t compared = 0;
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        problem *self = problem_new(1, 0.22, seed);
+        double scores[2][SC_AES_BLOCK * SC_VALUES], log2_tied = 0;
+        const uint8_t *key = self->traces->key;
+        fixture_attack(self->traces, NULL, scores[0]);
+        fixture_attack(self->traces, key, scores[1]);
+        bool on_top = true;
+        for (size_t b = 0; b < 2 * SC_AES_BLOCK; b++) {
+            const double *row = scores[b / SC_AES_BLOCK] + b % SC_AES_BLOCK * SC_VALUES;
+            double tied = 0;
+            for (size_t k = 0; k < SC_VALUES; k++) {
+                on_top &= row[k] <= row[key[b]];
+                tied += row[k] == row[key[b]];
+            }
+            log2_tied += log2(tied);
+        }
+        if (on_top) {
+            sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.1});
+            assert_near(ranks.paper.log2_rank, log2_tied - 1, 0.1);
+            assert_near(ranks.joint.log2_rank, log2_tied - 1, 0.1);
+            compared++;
+        }
+        problem_free(self);
+    }
+    assert_true(compared >= 3);
+}
+
 static void a_wrong_key_ranks_among_the_bulk(void **state) {
     (void)state;
     const double noises[] = {1, 1e-3};
@@ -275,7 +315,8 @@ static void listed_and_drawn_lefts_make_up_the_whole_column(void **state) {
     const double delta = 1.7;
     problem *self = problem_new(15, 1.5, 11);
     uint32_t best[LISTED];
-    sc_lefts *lefts = sc_lefts_new(self->round_one, 2, LISTED, best);
+    sc_lefts *lefts = sc_lefts_new(self->round_one, 2);
+    sc_lefts_list(lefts, LISTED, best);
     double total = exp(sc_lefts_tilt(lefts, delta)), expected = 0;
     for (size_t l = 0; l < LISTED; l++)
         total += exp(delta * sc_lefts_score(lefts, best[l]));
@@ -284,10 +325,10 @@ static void listed_and_drawn_lefts_make_up_the_whole_column(void **state) {
         expected += log_sum(row, delta) - delta * row[sc_column_byte(best[0], i)];
     }
     assert_near(log(total), expected, 1e-9);
-    sc_random random = {.seed = 12};
-    for (size_t n = 0; n < 1000; n++)
-        assert_true(sc_lefts_score(lefts, sc_lefts_draw(lefts, &random)) <=
-                    sc_lefts_score(lefts, best[LISTED - 1]));
+    uint32_t drawn[1000];
+    sc_lefts_draw(lefts, 12, SC_COUNT(drawn), 4, drawn);
+    for (size_t n = 0; n < SC_COUNT(drawn); n++)
+        assert_true(sc_lefts_score(lefts, drawn[n]) <= sc_lefts_score(lefts, best[LISTED - 1]));
     sc_lefts_free(lefts);
     problem_free(self);
 }
@@ -298,6 +339,7 @@ int main(void) {
         cmocka_unit_test(intervals_hold_the_rank_that_is_counted_exhaustively),
         cmocka_unit_test(a_key_alone_on_top_has_rank_one),
         cmocka_unit_test(equal_scores_give_half_of_all_keys),
+        cmocka_unit_test(keys_that_tie_still_do_once_normalised),
         cmocka_unit_test(a_wrong_key_ranks_among_the_bulk),
         cmocka_unit_test(a_spent_budget_is_reported),
         cmocka_unit_test(threads_and_instruction_sets_change_no_bit),

@@ -175,7 +175,8 @@ static void check_round_two(const fixture *traces, size_t column) {
     uint32_t lefts[] = {7, sc_column_left(traces->key, column)};
     sc_right_table first[2], tables[2];
     FOR_EACH_ISA() {
-        sc_round_two_answer(round, &(sc_column_query){column, 2, lefts}, isa == SC_ISA_BASE ? first : tables);
+        sc_round_two_answer(round, &(sc_column_query){column, 2, lefts}, 1,
+                            isa == SC_ISA_BASE ? first : tables);
         if (isa != SC_ISA_BASE)
             assert_memory_equal(tables, first, sizeof first);
     }
@@ -214,7 +215,7 @@ static void features_keep_the_differences_between_lefts(void **state) {
     uint32_t lefts[] = {0, sc_column_left(traces->key, 0)};
     sc_right_table tables[2];
     double want[2][SC_VALUES];
-    sc_round_two_answer(round, &(sc_column_query){0, 2, lefts}, tables);
+    sc_round_two_answer(round, &(sc_column_query){0, 2, lefts}, 1, tables);
     textbook(traces, SC_AES_BLOCK, zeros, want[0]);
     textbook(traces, SC_AES_BLOCK, traces->key, want[1]);
     assert_near(tables[1].bytes[0][9] - tables[0].bytes[0][200], want[1][9] - want[0][200], 3e-3);
