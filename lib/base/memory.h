@@ -29,6 +29,13 @@ char *sc_format(const char *format, ...) SC_PRINTF(1) __attribute__((returns_non
 #define SC_NEW(type, count) ((type *)sc_alloc(count, sizeof(type)))
 #define SC_NEW_ALIGNED(type, count) ((type *)sc_alloc_aligned(count, sizeof(type)))
 
+/* A heap array with its length. */
+#define SC_LIST(type)                                                                                        \
+    struct {                                                                                                 \
+        type *items;                                                                                         \
+        size_t count;                                                                                        \
+    }
+
 /* Adds one zeroed element to a heap array (NULL while empty) and yields a pointer to it. */
 #define SC_APPEND(array, count) ((array) = sc_grow(array, count, sizeof *(array)), &(array)[(count)++])
 void *sc_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -10,6 +10,7 @@
 #define SC_RUNTIME_OPTION_H
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "base/samples.h"
 
 typedef enum {
@@ -23,13 +24,6 @@ typedef enum {
     SC_OPTION_RANGE,  /* sc_range, from [first, end] with first < end */
     SC_OPTION_GROUP,  /* a struct, described by the table `group` */
 } sc_option_type;
-
-/* The field of a list option. A lone value is read as a list of one. */
-#define SC_LIST(type)                                                                                        \
-    struct {                                                                                                 \
-        type *items;                                                                                         \
-        size_t count;                                                                                        \
-    }
 
 typedef struct sc_option {
     const char *field; /* NULL ends a table */

@@ -6,6 +6,7 @@
 #include "orchestrator/pipeline/load.h"
 #include "orchestrator/pipeline/tree.h"
 #include "orchestrator/run/folder.h"
+#include "orchestrator/run/verdict.h"
 
 #include <string.h>
 
@@ -76,6 +77,7 @@ json_t *sc_page_state(const char *folder, bool keys) {
     SC_SCOPED char *whole = realpath(folder, NULL);
     sc_error absent;
     json_t *result = sc_result_load(folder, &absent);
+    sc_mark_standings(json_object_get(result, "stages"));
     const sc_pipeline *pipeline = pipeline_in(folder);
     json_t *state = json_pack(
         "{so* ss so* so* so*}", "name", whole ? sc_json_text(strrchr(whole, '/') + 1) : NULL, "version",

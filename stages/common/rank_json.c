@@ -1,6 +1,7 @@
 #include "stages/common/rank_json.h"
 
 #include "base/hex.h"
+#include "base/json.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -79,4 +80,9 @@ const char *sc_rank_flag_note(sc_rank_flag flag) {
         return "the known key is far below the median, in the last thousandth of all keys, so the model or "
                "the key is probably wrong";
     return NULL;
+}
+
+const json_t *sc_rank_that_counts(const json_t *point) {
+    const json_t *joint = json_object_get(point, "joint");
+    return joint && sc_json_number(joint, "log2_rank") < sc_json_number(point, "log2_rank") ? joint : point;
 }

@@ -17,4 +17,7 @@ json_t *sc_enumeration_json(const sc_enumeration *result, uint64_t budget);
 /* What an evaluator must be told of a flagged rank, without a full stop; else NULL. Not owned. */
 const char *sc_rank_flag_note(sc_rank_flag flag);
 
+/* Of a reported rank with a joint one in it, that of the better attacker; else the rank itself. */
+const json_t *sc_rank_that_counts(const json_t *point);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "proto/stage.pb-c.h"
+#include "stages/common/rank_json.h"
 #include "stages/ingest/live_intake.h"
 
 #include <math.h>
@@ -36,26 +37,30 @@ static void refresh(sc_stage *stage, ranker *known) {
     known->version = status->version;
 }
 
-/* The lowest rank that any ranker gives this attack, AES-256's joint ranks included. */
+/* The lowest rank of this attack among the rankers that cover most of the key, since a rank over a few
+ * bytes is low from the start. Such a rank waits for the other rankers' first. */
 static bool lowest_rank(const observer *self, const sc_node *attack, Sc__LiveRank *lowest) {
-    bool found = false;
-    for (size_t i = 0; i < self->rankers.count; i++) {
-        const json_t *latest =
-            sc_json_at(self->rankers.items[i].report, "attacks", attack->name, "latest", NULL);
-        const json_t *ranks[] = {latest, json_object_get(latest, "joint")};
-        for (size_t r = 0; r < SC_COUNT(ranks); r++) {
-            double high = sc_json_number(ranks[r], "log2_high");
-            if (!json_object_get(ranks[r], "log2_high") || (found && high >= lowest->log2_high))
-                continue;
-            found = true;
-            lowest->log2_rank = sc_json_number(ranks[r], "log2_rank");
-            lowest->log2_low = sc_json_number(ranks[r], "log2_low");
-            lowest->log2_high = high;
-            lowest->profiling_traces = (uint64_t)sc_json_number(latest, "profiling_traces");
-            lowest->attack_traces = (uint64_t)sc_json_number(latest, "attack_traces");
-        }
+    double least_missed = INFINITY;
+    bool all_heard = true;
+    for (const ranker *each = self->rankers.items; each < self->rankers.items + self->rankers.count; each++) {
+        if (!sc_node_route(each->node, attack))
+            continue;
+        const json_t *latest = sc_json_at(each->report, "attacks", attack->name, "latest", NULL);
+        all_heard &= latest != NULL;
+        if (!latest)
+            continue;
+        const json_t *rank = sc_rank_that_counts(latest);
+        double high = sc_json_number(rank, "log2_high"), missed = sc_json_number(latest, "bits_not_attacked");
+        if (missed > least_missed || (missed == least_missed && high >= lowest->log2_high))
+            continue;
+        least_missed = missed;
+        lowest->log2_rank = sc_json_number(rank, "log2_rank");
+        lowest->log2_low = sc_json_number(rank, "log2_low");
+        lowest->log2_high = high;
+        lowest->profiling_traces = (uint64_t)sc_json_number(latest, "profiling_traces");
+        lowest->attack_traces = (uint64_t)sc_json_number(latest, "attack_traces");
     }
-    return found;
+    return least_missed == 0 || (isfinite(least_missed) && all_heard);
 }
 
 /* An attack source's rank is its own. A profiling source's is that of the attack that is furthest behind. */

@@ -1,14 +1,13 @@
 #include "stages/ranker/curve.h"
 
 #include "base/json.h"
+#include "stages/common/rank_json.h"
 
 #include <math.h>
 #include <stdbool.h>
 
-/* That of the better attacker, where there are two. */
 static double lowest_rank(const json_t *point) {
-    const json_t *joint = json_object_get(point, "joint");
-    return fmin(sc_json_number(point, "log2_rank"), joint ? sc_json_number(joint, "log2_rank") : INFINITY);
+    return sc_json_number(sc_rank_that_counts(point), "log2_rank");
 }
 
 /* Looks along one axis, at the points that match the final one on the other. */

@@ -104,6 +104,26 @@ def test_the_example_stops_when_the_rank_is_low(lab):
     assert final["log2_rank"] < 30 and 20 < final["attack_traces"] < 3000
 
 
+def test_a_rank_over_two_bytes_does_not_stop_the_attack_on_the_whole_key(lab):
+    two_bytes = {"starts": [0, 3], "length": 3}
+    lab.start(
+        lab.stages(
+            lab.listener(stop={"log2_rank_below": 20}),
+            pool2={"type": "pooler", "inputs": ["clone", "victim"], "windows": two_bytes, "sboxes": [0, 1]},
+            profile2={"type": "profiler", "inputs": ["pool2"]},
+            attack2={"type": "attacker", "inputs": ["pool2", "profile2"]},
+            rank2={"type": "ranker", "inputs": ["attack2"]},
+        )
+    )
+    with client(lab) as victim:
+        victim.push(*VICTIM[:3])
+        victim.flush()
+        assert wait_until(lambda: lab.status("rank2").get("attacks") and victim.rank)
+        assert victim.rank.log2_rank > 64 and not victim.should_stop
+        victim.finish()
+    assert lab.wait().stage("rank2")["attacks"]["victim"]["final"]["log2_rank"] <= 16
+
+
 def test_bad_pushes_are_refused_and_the_run_goes_on(lab):
     def refused(words, *arguments, **fields):
         with pytest.raises(Refused, match=words), client(lab) as link:

@@ -1,31 +1,23 @@
 // The verdict in plain words. It can say that a device is broken; it never says that one is secure.
 
-const WITHIN_REACH = 64; // bits; keys of this length have been found by search
-
-// The lower of the two AES-256 ranks is the one that counts.
-const judged = (point) => (point.joint?.log2_rank < point.log2_rank ? point.joint : point);
-
-// The strongest first. A low rank over one byte must not hide an attack that brings the whole key within reach.
+// The strongest first.
 function rankedAttacks(run) {
-  const doubtful = (attack) => Boolean(attack.point.unconfirmed),
-    work = (attack) => attack.bits + missingBitsOf(attack);
   const rankers = stagesOfType(run, "ranker");
   return rankers
     .flatMap(([stage, { attacks }]) =>
       entries(attacks).flatMap(([source, attack]) => {
-        const point = attack.final ?? attack.latest ?? attack.curve?.at(-1);
+        if (!attack.standing) return [];
+        const point = attack.final ?? attack.latest,
+          rank = attack.standing.joint ? point.joint : point;
         const name = rankers.length > 1 ? `${source} (${stage})` : source;
-        return known(point?.log2_rank)
-          ? [{ ...attack, stage, source, point, name, bits: judged(point).log2_rank }]
-          : [];
+        return [{ ...attack, stage, source, point, rank, name, bits: rank.log2_rank }];
       }),
     )
-    .sort((a, b) => doubtful(a) - doubtful(b) || isInReach(b) - isInReach(a) || work(a) - work(b));
+    .sort((a, b) => a.standing.place - b.standing.place);
 }
 
 const attackedBitsOf = ({ point }) => (point.key_bits ?? 128) - (point.bits_not_attacked ?? 0);
 const missingBitsOf = (attack) => attack.point.bits_not_attacked ?? 0;
-const isInReach = (attack) => attack.bits <= Math.min(WITHIN_REACH, attackedBitsOf(attack) / 2);
 
 // A note that several stages make stands once, after all their names.
 function notesOf(run) {
@@ -80,7 +72,7 @@ function rankVerdict(run, attack) {
     missing = missingBitsOf(attack);
   const subject = missing > 0 ? "attacked part of the key" : "key",
     first = bits === 0,
-    reached = isInReach(attack);
+    reached = attack.standing.in_reach;
   const unconfirmed = reached && point.unconfirmed,
     doubted = notesOf(run).length > 0 || run.result.findings?.length > 0;
   const headline = unconfirmed
@@ -112,7 +104,7 @@ function rankVerdict(run, attack) {
     !reached && "That does not show that the device is secure: more traces or a better model may do better.",
     spreadWords(run, attack),
   ];
-  const { log2_low: low, log2_high: high } = judged(point);
+  const { log2_low: low, log2_high: high } = attack.rank;
   return {
     tone: reached && !unconfirmed ? "broken" : "open",
     headline,
