@@ -4,13 +4,14 @@ Both sides are timed inside their process, without start-up or imports. sidestre
 does; the peers load the whole array, which is their quickest way.
 """
 
-import json
+import ctypes
 import os
 import shutil
 import struct
-import subprocess
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,18 @@ import scipy.io
 import trsfile
 import zarr
 
-from bench.harness import Bench, Row, Timing, time_call, tool
+from bench.harness import Bench, Row, Timing, time_call, time_command, tool
 from tests.e2e import writers
 
 Array = Any
 Loaded = tuple[Array, Array]
-ONE_STREAM = "one deflate stream (at the decompressor's limit)"
+# Traces, samples and type, beside the int16 that every format gets.
+OTHER_SHAPES = [
+    (1_000_000, 50, "uint8"),
+    (200, 100_000, "float64"),
+    (90_000, 700, "uint16"),
+    (3000, 9000, "int32"),
+]
 
 
 @dataclass
@@ -37,7 +44,7 @@ class Case:
     peer_name: str
     peer: Callable[[], Loaded]
     arguments: tuple[str, ...] = ()
-    goal: float = 2  # 1 for one deflate stream, which one core must unpack from start to end
+    stream: Array = None  # what it holds as one deflate stream, which one core must unpack from start to end
 
 
 def arrays_of(container: Any, traces: str = "traces", plaintexts: str = "plaintexts") -> Loaded:
@@ -125,7 +132,9 @@ def project_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case]:
 def compressed_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case]:
     path = folder / "set.npz"
     np.savez_compressed(path, traces=traces, plaintexts=texts)
-    yield Case(f".npz, {ONE_STREAM}", path, "numpy.load", lambda: arrays_of(np.load(path)), goal=1)
+    yield Case(
+        ".npz, one deflate stream", path, "numpy.load", lambda: arrays_of(np.load(path)), stream=traces
+    )
     path = folder / "set.h5"
     with h5py.File(path, "w") as file:
         file.create_dataset("traces", data=traces, compression="gzip", compression_opts=1)
@@ -134,7 +143,11 @@ def compressed_cases(folder: Path, traces: Array, texts: Array) -> Iterator[Case
     path = folder / "set.mat"
     scipy.io.savemat(path, {"traces": traces, "plaintexts": texts}, do_compression=True)
     yield Case(
-        f"MATLAB 5, {ONE_STREAM}", path, "scipy.io.loadmat", lambda: arrays_of(scipy.io.loadmat(path)), goal=1
+        "MATLAB 5, one deflate stream",
+        path,
+        "scipy.io.loadmat",
+        lambda: arrays_of(scipy.io.loadmat(path)),
+        stream=traces.T,
     )
 
 
@@ -181,31 +194,69 @@ def weighted_sum(parts: Array, rows: int) -> float:
     return float(whole.reshape(rows, -1).sum(1, dtype=np.int64) @ np.arange(rows))
 
 
+def seconds_to_inflate(array: Array) -> float:
+    """In libdeflate alone, into memory that is already there."""
+    library, packed = ctypes.CDLL("libdeflate.so.0"), zlib.compress(array.tobytes(), wbits=-15)
+    library.libdeflate_alloc_decompressor.restype = ctypes.c_void_p
+    inflater, room = (
+        ctypes.c_void_p(library.libdeflate_alloc_decompressor()),
+        ctypes.create_string_buffer(array.nbytes),
+    )
+    arguments = inflater, packed, ctypes.c_size_t(len(packed)), room, ctypes.c_size_t(len(room)), None
+    timing, failure = time_call(lambda: library.libdeflate_deflate_decompress(*arguments), 5)
+    library.libdeflate_free_decompressor(inflater)
+    assert not failure
+    return timing.seconds
+
+
+def compare(case: Case, traces: Array) -> Row:
+    os.sync()  # or writing the files back would slow whichever side comes first
+    done = time_command([tool("read_traces"), case.path, *case.arguments], 1)
+    peer, loaded = time_call(case.peer)
+    if done.json()["sum"] != sum(weighted_sum(part, len(traces)) for part in loaded):
+        raise AssertionError(f"{case.name}: {case.peer_name} reads other values")
+    ours, shape = (
+        Timing(done.json()["seconds"], done.peak_bytes),
+        "{:,} × {:,} {}".format(*traces.shape, traces.dtype),
+    )
+    limits = {} if case.stream is None else {"the decompressor": seconds_to_inflate(case.stream)}
+    return Row(
+        f"read {case.name}",
+        shape,
+        "library",
+        ours,
+        case.peer_name,
+        peer,
+        bytes_read=traces.nbytes,
+        limits=limits,
+    )
+
+
+def compare_all(
+    bench: Bench,
+    cases: Callable[[Path, Array, Array], Iterator[Case]],
+    traces: Array,
+    most: int | None = None,
+) -> Iterator[Row]:
+    folder = bench.folder / "set"
+    folder.mkdir()
+    texts = bench.random.integers(0, 256, (len(traces), 16), dtype=np.uint8)
+    for case in islice(cases(folder, traces, texts), most):
+        yield compare(case, traces)
+    shutil.rmtree(folder)
+
+
 def rows(bench: Bench) -> Iterator[Row]:
-    count, samples = bench.about(16_000), bench.about(5_000)
-    traces = (bench.random.standard_normal((count, samples), np.float32) * 100).astype(np.int16)
-    texts = bench.random.integers(0, 256, (count, 16), dtype=np.uint8)
-    large = [numpy_cases, hdf5_cases, matlab_cases, project_cases]
-    for cases in [*large, compressed_cases, small_cases]:
-        used = count if cases in large else count // 8
-        folder = bench.folder / cases.__name__
-        folder.mkdir()
-        for case in cases(folder, traces[:used], texts[:used]):
-            os.sync()  # or writing the files back would slow whichever side comes first
-            ours = json.loads(subprocess.check_output([tool("read_traces"), case.path, *case.arguments]))
-            peer, loaded = time_call(case.peer)
-            if ours["sum"] != sum(weighted_sum(part, used) for part in loaded):
-                raise AssertionError(f"{case.name}: {case.peer_name} reads other values")
-            shape = f"{used:,} × {samples:,} int16"
-            size = traces[:used].nbytes
-            yield Row(
-                f"read {case.name}",
-                shape,
-                "library",
-                Timing(ours["seconds"]),
-                case.peer_name,
-                peer,
-                case.goal,
-                size,
-            )
-        shutil.rmtree(folder)
+    traces = (
+        bench.random.standard_normal((bench.about(16_000), bench.about(5_000)), np.float32) * 100
+    ).astype(np.int16)
+    for cases in (numpy_cases, hdf5_cases, matlab_cases, project_cases):
+        yield from compare_all(bench, cases, traces)
+    for cases in (compressed_cases, small_cases):
+        yield from compare_all(bench, cases, traces[: len(traces) // 8])
+    for count, samples, dtype in OTHER_SHAPES:
+        traces = bench.random.integers(0, 50, (bench.about(count), bench.about(samples)), np.uint8).astype(
+            dtype
+        )
+        for cases in (numpy_cases, matlab_cases):
+            yield from compare_all(bench, cases, traces, 1)

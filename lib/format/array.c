@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TRANSPOSE_ROWS = 64, TRANSPOSE_COLS = 16, SHORTEST_HEX_BLOCK = 32, WIDEST_FIELD = 1 << 16 };
+enum { SHORTEST_HEX_BLOCK = 32, WIDEST_FIELD = 1 << 16 };
 
 bool sc_element_valid(sc_element element) {
     size_t size = element.size;
@@ -62,39 +62,6 @@ sc_array sc_array_columns(sc_array array, const char *name, sc_range cols) {
     array.offset += cols.first * array.col_step;
     array.cols = sc_range_length(cols);
     return array;
-}
-
-/* In blocks, so that the cache lines on both sides are used whole. `size` is a constant at each call. */
-static inline __attribute__((always_inline)) void copy_elements(sc_grid to, sc_grid from, size_t rows,
-                                                                size_t cols, size_t size) {
-    for (size_t top = 0; top < rows; top += TRANSPOSE_ROWS)
-        for (size_t left = 0; left < cols; left += TRANSPOSE_COLS) {
-            size_t bottom = SC_MIN(rows, top + TRANSPOSE_ROWS), width = SC_MIN(cols - left, TRANSPOSE_COLS);
-            for (size_t row = top; row < bottom; row++) {
-                uint8_t *out = to.data + row * to.row_step + left * to.col_step;
-                const uint8_t *in = from.data + row * from.row_step + left * from.col_step;
-#pragma GCC unroll 4
-                for (size_t col = 0; col < width; col++)
-                    memcpy(out + col * to.col_step, in + col * from.col_step, size);
-            }
-        }
-}
-
-void sc_grid_copy(sc_grid to, sc_grid from, size_t rows, size_t cols, size_t element_size) {
-    bool runs = to.col_step == element_size && from.col_step == element_size;
-    if (runs && rows && to.row_step == cols * element_size && from.row_step == to.row_step)
-        memcpy(to.data, from.data, rows * to.row_step);
-    else if (runs)
-        for (size_t row = 0; row < rows; row++)
-            memcpy(to.data + row * to.row_step, from.data + row * from.row_step, cols * element_size);
-    else if (element_size == 1)
-        copy_elements(to, from, rows, cols, 1);
-    else if (element_size == 2)
-        copy_elements(to, from, rows, cols, 2);
-    else if (element_size == 4)
-        copy_elements(to, from, rows, cols, 4);
-    else
-        copy_elements(to, from, rows, cols, 8);
 }
 
 static void copy_span(const sc_array *array, const uint8_t *data, sc_range rows, sc_range span, sc_grid to) {

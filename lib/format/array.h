@@ -5,6 +5,7 @@
 
 #include "base/samples.h"
 #include "format/blob.h"
+#include "format/grid.h"
 
 typedef struct {
     char kind;    /* 'i' signed, 'u' unsigned, 'f' IEEE float, 'c' character */
@@ -54,13 +55,5 @@ bool sc_array_read(const sc_array *array, sc_range rows, const sc_range *spans, 
 /* Rows of bytes, from whole numbers in 0 to 255, from signed bytes, or from hex text. */
 bool sc_array_byte_width(const sc_array *array, size_t *width, sc_error *err);
 bool sc_array_read_bytes(const sc_array *array, sc_range rows, size_t width, uint8_t *out, sc_error *err);
-
-/* Where some elements are: the first, and the bytes to the next row and the next column. */
-typedef struct {
-    uint8_t *data;
-    size_t row_step, col_step;
-} sc_grid;
-
-void sc_grid_copy(sc_grid to, sc_grid from, size_t rows, size_t cols, size_t element_size);
 
 #endif

@@ -1,5 +1,8 @@
 #include "format/blob.h"
 
+#include "base/bytes.h"
+#include "base/parallel.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -16,6 +19,7 @@
 
 enum {
     SMALL = 64 << 10, /* below this, the heap is quicker than a mapping */
+    LARGE = 4 << 20,
     PRIVATE_BUDGET = 64 << 20,
     BEST_DEFLATE_RATIO = 1032,
 };
@@ -159,6 +163,26 @@ sc_blob *sc_blob_deferred(sc_pool *pool, size_t size, sc_unpack *unpack, void *c
     return blob;
 }
 
+/* In steps, since the kernel holds up other mappings meanwhile. An old one refuses, which does no harm. */
+static void *fault_in(void *argument) {
+    enum { STEP = 2 << 20 };
+    const sc_bytes *room = argument;
+    for (size_t at = 0; at < room->size; at += STEP)
+        madvise(room->data + at, SC_MIN(STEP, room->size - at), MADV_POPULATE_WRITE);
+    return NULL;
+}
+
+/* One stream keeps one core busy, so another takes the page faults. */
+static bool unpack_into(const struct sc_deferred *deferred, sc_bytes room, sc_error *err) {
+    pthread_t helper;
+    bool helped =
+        room.size >= LARGE && sc_threads() > 1 && pthread_create(&helper, NULL, fault_in, &room) == 0;
+    bool ok = deferred->unpack(deferred->context, room.data, room.size, err);
+    if (helped)
+        pthread_join(helper, NULL);
+    return ok;
+}
+
 const uint8_t *sc_blob_data(const sc_blob *blob, sc_error *err) {
     struct sc_deferred *deferred = blob->deferred;
     if (!deferred)
@@ -166,7 +190,7 @@ const uint8_t *sc_blob_data(const sc_blob *blob, sc_error *err) {
     pthread_mutex_lock(&deferred->lock);
     uint8_t *room;
     if (!deferred->data && sc_blob_scratch(&deferred->pool, blob->size, &room, err)) {
-        if (deferred->unpack(deferred->context, room, blob->size, err))
+        if (unpack_into(deferred, (sc_bytes){room, blob->size}, err))
             deferred->data = room;
         else
             sc_pool_clear(&deferred->pool);

@@ -162,6 +162,34 @@ static void scratch_beyond_the_budget_goes_to_disk(void **state) {
     assert_int_equal(room[(40 << 20) - 1], 0);
 }
 
+static void grids_copy_between_any_layouts(void **state) {
+    (void)state;
+    sc_random random = {.seed = 1};
+    for (size_t turn = 0; turn < 400; turn++) {
+        size_t size = (size_t)1 << turn % 4, rows = 1 + sc_random_bits(&random) % 300,
+               cols = 1 + sc_random_bits(&random) % 70;
+        sc_grid grids[2];
+        size_t bytes = 2 * size * (rows + 1) * (cols + 1);
+        for (size_t i = 0; i < 2; i++) {
+            size_t step = sc_random_bits(&random) % 4 ? size : 2 * size, gap = sc_random_bits(&random) % 2;
+            grids[i] = sc_random_bits(&random) % 2
+                           ? (sc_grid){SC_NEW(uint8_t, bytes), cols * step + gap, step}
+                           : (sc_grid){SC_NEW(uint8_t, bytes), step, rows * step + gap};
+        }
+        SC_SCOPED uint8_t *to = grids[0].data;
+        SC_SCOPED uint8_t *from = grids[1].data;
+        SC_SCOPED uint8_t *want = SC_NEW(uint8_t, bytes);
+        for (size_t i = 0; i < bytes; i++)
+            from[i] = (uint8_t)sc_random_bits(&random);
+        for (size_t row = 0; row < rows; row++)
+            for (size_t col = 0; col < cols; col++)
+                memcpy(want + row * grids[0].row_step + col * grids[0].col_step,
+                       from + row * grids[1].row_step + col * grids[1].col_step, size);
+        sc_grid_copy(grids[0], grids[1], rows, cols, size);
+        assert_memory_equal(to, want, bytes);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_read_as_the_c_library_reads_them),
@@ -171,6 +199,7 @@ int main(void) {
         cmocka_unit_test(a_table_is_the_same_however_it_was_saved),
         cmocka_unit_test(tiles_read_right_either_way_round_from_several_threads),
         cmocka_unit_test(scratch_beyond_the_budget_goes_to_disk),
+        cmocka_unit_test(grids_copy_between_any_layouts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
