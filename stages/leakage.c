@@ -184,8 +184,13 @@ static bool run_pass(const sc_subject *subject, sc_survey *survey, progress *don
     const sc_node *source = subject->stream->source;
     sc_survey_need need = sc_survey_next(survey);
     bool whole = sc_range_length(need.samples) == subject->stream->samples, good = true;
-    sc_read read = {subject->stream,     &need.samples, 1, .positions = {need.position, SIZE_MAX},
-                    .block = need.block, .part = !whole};
+    sc_read read = {subject->stream,
+                    &need.samples,
+                    1,
+                    .positions = {need.position, SIZE_MAX},
+                    .block = need.block,
+                    .part = !whole,
+                    .trusting = need.trusting};
     sc_reader *reader = sc_reader_new(stage, &read);
     if (!whole)
         sc_stage_activity(stage, "samples to %s of %s", SC_GROUPED(need.samples.end),
@@ -193,7 +198,7 @@ static bool run_pass(const sc_subject *subject, sc_survey *survey, progress *don
     while (good && !sc_reader_done(reader)) {
         const sc_batch *batch = sc_reader_next(reader, err);
         bool due = sc_stage_commit_due(stage), preview = whole && due && subject->stream->live;
-        if (!(good = batch && sc_subject_add(subject, survey, batch, preview, err)))
+        if (!(good = batch && sc_subject_add(subject, survey, reader, batch, preview, err)))
             break;
         if (need.last_pass)
             sc_stage_consume(stage, source, &batch->ledger);

@@ -2,7 +2,7 @@
 #include "leakage/kernels.h"
 #include "leakage/lanes.h"
 
-enum { ROWS_AHEAD = 32, CELLS_AHEAD = 16, ORDER_AHEAD = 256, STRIP = 8 };
+enum { ROWS_AHEAD = 32, CELLS_AHEAD = 16, ORDER_AHEAD = 256 };
 
 static const char *row_of(const sc_panel *panel, size_t i) {
     return (const char *)panel->samples.data +
@@ -153,58 +153,5 @@ static void centred(const sc_tile *tile, size_t first, sc_line *restrict to) {
                 (float)(wide[c * SC_TILE + lane] + narrow[c].at[lane] - counts[c] * tile->mean[lane]);
 }
 
-/* Several rows at a time, so that the sums stay in registers. */
-SC_INLINE void add_strip(sc_dtype type, size_t height, const sc_panel *panel, size_t first, float scale,
-                         sc_line *sums) {
-    const char *rows[STRIP], *later[STRIP];
-    UNROLLED for (size_t i = 0; i < height; i++) {
-        rows[i] = row_of(panel, first + i);
-        later[i] = row_of(panel, first + STRIP + i);
-    }
-    const size_t size = sc_dtype_size(type), cols = panel->samples.cols, end = panel->tiles.end;
-    for (size_t tile = panel->tiles.first; tile < end; tile++, sums += SC_POWERS) {
-        size_t at = sc_tile_start(cols, tile) * size;
-        if (tile * size % 4 == 0)
-            UNROLLED for (size_t i = 0; i < height; i++) __builtin_prefetch(later[i] + at, 0, 2);
-        EACH_VECTOR (lane) {
-            sc_vf32 sum[SC_POWERS] = {0};
-            UNROLLED for (size_t i = 0; i < height; i++) {
-                sc_vf32 x = deviations(type, rows[i] + at, &panel->origins[tile], lane);
-                if (size > 2)
-                    x *= scale;
-                sc_vf32 square = x * x;
-                sum[0] += x;
-                sum[1] += square;
-                sum[2] = sc_vfma(square, x, sum[2]);
-                sum[3] = sc_vfma(square, square, sum[3]);
-            }
-            UNROLLED for (size_t power = 0; power < SC_POWERS; power++) VECTOR(sums[power], lane) +=
-                sum[power];
-        }
-    }
-}
-
-SC_INLINE void add_strips(sc_dtype type, const sc_panel *panel, float scale, sc_line *sums) {
-    size_t first = 0;
-    for (; first + STRIP <= panel->count; first += STRIP)
-        add_strip(type, STRIP, panel, first, scale, sums);
-    for (; first < panel->count; first++)
-        add_strip(type, 1, panel, first, scale, sums);
-}
-
-static void add_powers(const sc_panel *panel, float scale, sc_line *restrict scratch,
-                       sc_power_sums *restrict sums) {
-    size_t tiles = sc_range_length(panel->tiles);
-    memset(scratch, 0, tiles * SC_POWERS * sizeof *scratch);
-    FOR_TYPE(panel->samples.type, add_strips, panel, scale, scratch);
-    for (size_t tile = 0; tile < tiles; tile++)
-        for (size_t power = 0; power < SC_POWERS; power++)
-            for (size_t lane = 0; lane < SC_TILE; lane++)
-                sums[panel->tiles.first + tile].of[power][lane] += scratch[tile * SC_POWERS + power].at[lane];
-}
-
-SC_DEFINE_KERNELS(sc_gather) = {.pack = pack,
-                                .add_totals = add_totals,
-                                .add_classes = add_classes,
-                                .centred = centred,
-                                .add_powers = add_powers};
+SC_DEFINE_KERNELS(sc_gather) = {
+    .pack = pack, .add_totals = add_totals, .add_classes = add_classes, .centred = centred};

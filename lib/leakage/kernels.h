@@ -31,12 +31,6 @@ static inline int sc_half_bias(sc_dtype type) {
     return type == SC_I8 ? 128 : type == SC_I16 ? 32768 : 0;
 }
 
-/* Sums of the first four powers. */
-enum { SC_POWERS = 4 };
-typedef struct {
-    double of[SC_POWERS][SC_TILE];
-} sc_power_sums;
-
 typedef struct {
     /* Writes each unit's rows one after the other, the units `stride` lines apart. */
     void (*pack)(const sc_panel *panel, bool paired, sc_line *packed, size_t stride);
@@ -46,11 +40,23 @@ typedef struct {
     void (*add_classes)(const sc_unit *unit, const uint16_t *order, const uint16_t *sizes, size_t first,
                         size_t classes);
     void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);
-    /* Adds powers of `scale` times the deviations to each tile's sums. Scratch: SC_POWERS lines a tile. */
-    void (*add_powers)(const sc_panel *panel, float scale, sc_line *scratch, sc_power_sums *sums);
 } sc_gather_kernels;
 
 SC_DECLARE_KERNELS(sc_gather);
+
+/* Sums of the first four powers. */
+enum { SC_POWERS = 4 };
+typedef struct {
+    double of[SC_POWERS][SC_TILE];
+} sc_power_sums;
+
+typedef struct {
+    /* Adds powers of `scale` times the deviations to each group's sums, which start at the panel's first
+     * tile. The groups have the same tiles and different rows. Scratch: 2 x SC_POWERS lines a tile. */
+    void (*add)(const sc_panel groups[2], float scale, sc_line *scratch, sc_power_sums *const sums[2]);
+} sc_powers_kernels;
+
+SC_DECLARE_KERNELS(sc_powers);
 
 typedef struct {
     /* The sum over a multiple of 8 classes of each line, or its square, times a weight. */

@@ -189,7 +189,8 @@ void sc_survey_state(sc_survey *survey, sc_state_visitor *visit, void *context) 
 
 sc_survey_need sc_survey_next(const sc_survey *survey) {
     return (sc_survey_need){pass_samples(survey), survey->at.position, survey->block,
-                            survey->at.pass + 1 == survey->passes};
+                            survey->at.pass + 1 == survey->passes,
+                            sc_dtype_is_float(survey->plan.type) && !survey->by_value && !survey->cpa};
 }
 
 /* One batch, on its way into the tiled sums. */
@@ -340,10 +341,12 @@ static void note_count(const sc_survey *survey, size_t *least, size_t count) {
     *least = survey->at.pass ? SC_MIN(*least, count) : count;
 }
 
-void sc_survey_add(sc_survey *survey, const sc_survey_rows *rows) {
-    add_to_classes(survey, rows);
-    if (survey->ttest)
+bool sc_survey_add(sc_survey *survey, const sc_survey_rows *rows) {
+    if (rows->unscreened && !sc_ttest_try_add(survey->ttest, rows->samples, rows->groups))
+        return false;
+    if (!rows->unscreened && survey->ttest)
         sc_ttest_add(survey->ttest, rows->samples, rows->groups);
+    add_to_classes(survey, rows);
     if (survey->ttest && (rows->last || rows->preview))
         sc_ttest_result(survey->ttest, curve_of_pass(survey, SC_TEST_TTEST), survey->plan.samples);
     if (rows->last || (rows->preview && !survey->at.pass)) {
@@ -356,6 +359,7 @@ void sc_survey_add(sc_survey *survey, const sc_survey_rows *rows) {
         survey->at.position = survey->at.used = survey->at.rung = 0;
         start_pass(survey);
     }
+    return true;
 }
 
 sc_curves sc_survey_curves(const sc_survey *survey, sc_test test) {

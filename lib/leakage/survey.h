@@ -47,6 +47,7 @@ typedef struct {
     size_t position;
     size_t block; /* batches end at multiples of this */
     bool last_pass;
+    bool trusting; /* it can take samples that are `unscreened` */
 } sc_survey_need;
 
 sc_survey_need sc_survey_next(const sc_survey *survey);
@@ -60,9 +61,11 @@ typedef struct {
     const uint8_t *groups;         /* 0, 1, or more for neither, as for every rejected row */
     bool last;                     /* of this pass */
     bool preview;                  /* bring the curves up to date, as the end of a pass does */
+    bool unscreened;               /* samples may be NaN or infinite */
 } sc_survey_rows;
 
-void sc_survey_add(sc_survey *survey, const sc_survey_rows *rows);
+/* False, and nothing is changed, if the rows are unscreened and must be screened first. */
+bool sc_survey_add(sc_survey *survey, const sc_survey_rows *rows);
 
 /* One test's statistic at every sample, borrowed from the survey: a row for each S-box, or each order. */
 typedef struct {

@@ -1,32 +1,35 @@
 #include "leakage/ttest.h"
 
+#include "base/convert.h"
 #include "base/parallel.h"
 #include "leakage/kernels.h"
 #include "stats/tails.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
-    SLAB_ROWS = 256,   /* summed in floats */
+    SLAB_ROWS = 1024,  /* of both groups, summed in floats */
     PANEL_TILES = 256, /* the most that one job takes of each row */
-    LEAST_JOBS = 8,    /* for each group, so short traces are also split by rows */
+    LEAST_JOBS = 8,    /* so short traces are also split by rows */
 };
 
 struct sc_ttest {
     size_t samples, tiles, panels;
-    size_t shares; /* slab i goes to share i % shares, and the shares are merged at the end */
+    size_t shares; /* each takes a run of every batch's rows, and they are merged at the end */
     struct {
         size_t counts[2];
         float scale; /* a power of two that keeps fourth powers within a float's range */
     } so_far;
     sc_origin *origins;  /* groups x tiles */
     sc_power_sums *sums; /* groups x shares x tiles */
+    sc_power_sums *undo; /* what they were before a trial; NULL until the first */
 };
 
 double sc_ttest_bytes(size_t samples) {
     return 2.0 * (sc_tile_count(samples) + LEAST_JOBS * PANEL_TILES) *
-           (sizeof(sc_origin) + sizeof(sc_power_sums));
+           (sizeof(sc_origin) + 2 * sizeof(sc_power_sums));
 }
 
 sc_ttest *sc_ttest_new(size_t samples) {
@@ -35,7 +38,8 @@ sc_ttest *sc_ttest_new(size_t samples) {
     test->tiles = sc_tile_count(samples);
     test->panels = (test->tiles + PANEL_TILES - 1) / PANEL_TILES;
     test->shares = (LEAST_JOBS + test->panels - 1) / test->panels;
-    test->origins = SC_NEW(sc_origin, 2 * test->tiles);
+    test->origins =
+        memset(SC_NEW_ALIGNED(sc_origin, 2 * test->tiles), 0, 2 * test->tiles * sizeof(sc_origin));
     test->sums = SC_NEW(sc_power_sums, 2 * test->shares * test->tiles);
     return test;
 }
@@ -45,6 +49,7 @@ void sc_ttest_free(sc_ttest *test) {
         return;
     free(test->origins);
     free(test->sums);
+    free(test->undo);
     free(test);
 }
 
@@ -69,47 +74,95 @@ static float choose_scale(sc_samples samples, size_t row) {
     return largest > 0x1p-100 && largest < 0x1p100 ? ldexpf(1, 10 - ilogb(largest)) : 1;
 }
 
+/* Gives how many of the rows are in the group, and lists them; there is room for all. */
+static size_t list_group(const uint8_t *groups, sc_range rows, size_t group, uint32_t *listed) {
+    size_t count = 0;
+    for (size_t row = rows.first; row < rows.end; row++) {
+        listed[count] = (uint32_t)row;
+        count += groups[row] == group;
+    }
+    return count;
+}
+
+static void start_group(sc_ttest *test, sc_samples samples, const uint8_t *groups, size_t group) {
+    SC_SCOPED uint32_t *rows = SC_NEW(uint32_t, samples.rows);
+    size_t count = list_group(groups, (sc_range){0, samples.rows}, group, rows);
+    if (count && !test->so_far.scale)
+        test->so_far.scale = choose_scale(samples, rows[0]);
+    if (count)
+        sc_tile_origins(samples, rows, count, test->origins + group * test->tiles);
+}
+
 typedef struct {
     sc_ttest *test;
     sc_samples samples;
-    uint32_t *rows[2];
-    size_t counts[2];
+    const uint8_t *groups;
+    size_t parts; /* of each row; their number changes no bit */
+    bool trial;
+    atomic_bool spoilt;
+    atomic_size_t counts[2];
 } addition;
 
 static void add_share(void *context, size_t index, size_t worker) {
     (void)worker;
-    const addition *add = context;
+    addition *add = context;
     const sc_ttest *test = add->test;
-    size_t group = index % 2, part = index / 2 % test->panels, share = index / 2 / test->panels;
-    _Alignas(64) sc_line scratch[PANEL_TILES * SC_POWERS];
-    sc_panel panel = {.samples = add->samples,
-                      .tiles = {part * test->tiles / test->panels, (part + 1) * test->tiles / test->panels},
-                      .origins = test->origins + group * test->tiles};
-    for (size_t first = share * SLAB_ROWS; first < add->counts[group]; first += test->shares * SLAB_ROWS) {
-        panel.rows = add->rows[group] + first;
-        panel.count = SC_MIN(add->counts[group] - first, (size_t)SLAB_ROWS);
-        SC_KERNELS(sc_gather)->add_powers(&panel, test->so_far.scale, scratch,
-                                          test->sums + (group * test->shares + share) * test->tiles);
+    size_t part = index % add->parts, share = index / add->parts;
+    sc_range tiles = {part * test->tiles / add->parts, (part + 1) * test->tiles / add->parts};
+    size_t bytes = sc_range_length(tiles) * sizeof *test->sums, counts[2] = {0, 0};
+    _Alignas(64) sc_line scratch[2 * PANEL_TILES * SC_POWERS];
+    uint32_t rows[2][SLAB_ROWS];
+    sc_panel panels[2];
+    sc_power_sums *sums[2];
+    for (size_t group = 0; group < 2; group++) {
+        size_t at = (group * test->shares + share) * test->tiles + tiles.first;
+        panels[group] = (sc_panel){add->samples, rows[group], 0, tiles, test->origins + group * test->tiles};
+        sums[group] = test->sums + at;
+        if (add->trial)
+            memcpy(test->undo + at, sums[group], bytes);
+    }
+    size_t end = (share + 1) * add->samples.rows / test->shares;
+    for (size_t first = share * add->samples.rows / test->shares; first < end; first += SLAB_ROWS) {
+        sc_range slab = {first, SC_MIN(first + SLAB_ROWS, end)};
+        for (size_t group = 0; group < 2; group++)
+            counts[group] += panels[group].count = list_group(add->groups, slab, group, rows[group]);
+        SC_KERNELS(sc_powers)->add(panels, test->so_far.scale, scratch, sums);
+    }
+    for (size_t group = 0; group < 2; group++) {
+        add->counts[group] += part ? 0 : counts[group];
+        if (add->trial && !SC_KERNELS(sc_convert)->all_finite(sums[group], SC_F64, bytes / sizeof(double)))
+            add->spoilt = true;
     }
 }
 
-void sc_ttest_add(sc_ttest *test, sc_samples samples, const uint8_t *groups) {
+static bool add_rows(sc_ttest *test, sc_samples samples, const uint8_t *groups, bool trial) {
     SC_SCOPED void *copy = NULL;
-    SC_SCOPED uint32_t *rows = SC_NEW_ALIGNED(uint32_t, 2 * samples.rows);
-    addition add = {test, sc_tile_padded(samples, &copy), {rows, rows + samples.rows}};
-    for (size_t group = 0; group < 2; group++) {
-        size_t count = 0;
-        for (size_t row = 0; row < samples.rows; row++) {
-            add.rows[group][count] = (uint32_t)row;
-            count += groups[row] == group;
-        }
-        if (count && !test->so_far.scale)
-            test->so_far.scale = choose_scale(samples, add.rows[group][0]);
-        if (count && !test->so_far.counts[group])
-            sc_tile_origins(add.samples, add.rows[group], count, test->origins + group * test->tiles);
-        test->so_far.counts[group] += add.counts[group] = count;
+    size_t for_threads = SC_MIN(test->tiles, (2 * sc_threads() + test->shares - 1) / test->shares);
+    addition add = {test, sc_tile_padded(samples, &copy), groups, SC_MAX(test->panels, for_threads), trial};
+    for (size_t group = 0; group < 2; group++)
+        if (!test->so_far.counts[group])
+            start_group(test, add.samples, groups, group);
+    sc_parallel_for(add.parts * test->shares, add_share, &add);
+    if (add.spoilt) {
+        memcpy(test->sums, test->undo, 2 * test->shares * test->tiles * sizeof *test->sums);
+        return false;
     }
-    sc_parallel_for(2 * test->panels * test->shares, add_share, &add);
+    for (size_t group = 0; group < 2; group++)
+        test->so_far.counts[group] += add.counts[group];
+    return true;
+}
+
+void sc_ttest_add(sc_ttest *test, sc_samples samples, const uint8_t *groups) {
+    add_rows(test, samples, groups, false);
+}
+
+bool sc_ttest_try_add(sc_ttest *test, sc_samples samples, const uint8_t *groups) {
+    /* A group's first rows also set its origins, which are not undone. */
+    if (!test->so_far.counts[0] || !test->so_far.counts[1])
+        return false;
+    if (!test->undo)
+        test->undo = SC_NEW(sc_power_sums, 2 * test->shares * test->tiles);
+    return add_rows(test, samples, groups, true);
 }
 
 typedef struct {

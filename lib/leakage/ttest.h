@@ -19,6 +19,9 @@ void sc_ttest_state(sc_ttest *test, sc_state_visitor *visit, void *context);
 
 /* Adds each row whose group is 0 or 1, on all threads. Their number changes no bit. */
 void sc_ttest_add(sc_ttest *test, sc_samples samples, const uint8_t *groups);
+/* The same for samples that may be NaN or infinite. Unless it is sure that none is, it changes nothing and
+ * gives false. */
+bool sc_ttest_try_add(sc_ttest *test, sc_samples samples, const uint8_t *groups);
 size_t sc_ttest_count(const sc_ttest *test, size_t group);
 
 /* Writes t[(order - 1) * stride + sample]: 0 where nothing varies, or while a group has under two traces. */

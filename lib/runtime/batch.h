@@ -27,7 +27,7 @@ typedef struct {
 } sc_stream;
 
 /* The traces at positions [first, first + samples.rows). Rejected traces keep their rows, whose samples
- * then mean nothing. In the others every sample asked for is finite. */
+ * then mean nothing. In the others every sample asked for is finite, unless the reader is trusting. */
 typedef struct {
     const sc_stream *stream;
     size_t first;

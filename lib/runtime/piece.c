@@ -16,7 +16,12 @@
 /* Fewer samples than this can all be zero in a real measurement. */
 enum { LEAST_BLANK_SAMPLES = 8 };
 
-enum { SAMPLES_A_JOB = 1 << 19, ROWS_AHEAD = 8 }; /* of screening */
+enum { BYTES_A_JOB = 2 << 20, ROWS_AHEAD = 16 }; /* of screening */
+
+enum {
+    BYTES_A_FAULT = 64 << 10,   /* the least that Linux maps of a cached file */
+    SLOW_UNMAP_BYTES = 16 << 20 /* which takes longer than starting a thread */
+};
 
 static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
     const Sc__Batch *reply = piece->message;
@@ -91,8 +96,16 @@ bool sc_piece_open(sc_piece *piece, const sc_request *request, Sc__Batch *reply,
     return true;
 }
 
+static void *unmap(void *argument) {
+    SC_SCOPED sc_bytes *mapping = argument;
+    munmap(mapping->data, mapping->size);
+    return NULL;
+}
+
 void sc_piece_close(sc_piece *piece) {
-    if (piece->mapping)
+    if (piece->mapped_bytes >= SLOW_UNMAP_BYTES)
+        sc_thread_start(unmap, sc_copy(&(sc_bytes){piece->mapping, piece->mapped_bytes}, sizeof(sc_bytes)));
+    else if (piece->mapping)
         munmap(piece->mapping, piece->mapped_bytes);
     free(piece->copy);
     sc_message_free(piece->message);
@@ -149,25 +162,44 @@ static void reject(sc_piece *piece, const char *source, size_t row, const char *
     sc_ledger_count(&piece->ledger, source, reason, true, 0, 1);
 }
 
-typedef enum { SOUND, BLANK, NOT_FINITE } row_health;
-
 typedef struct {
     const sc_piece *piece;
     const sc_request *request;
-    bool zeros_too;
+    unsigned faults; /* sc_row_fault bits */
     size_t jobs;
-    uint8_t *health; /* row_health */
+    uint8_t *found; /* for each row, its fault or 0 */
 } screening;
 
 /* The processor follows a long span by itself, but not the jumps between spans. */
-static void prefetch_row(const sc_piece *piece, const sc_request *request, size_t row, bool every_span) {
+static void prefetch_spans(const sc_piece *piece, const sc_request *request, size_t row) {
     enum { LINE = 64, MOST_BYTES = 8 * LINE };
-    for (size_t i = 0; i < (every_span ? request->span_count : 1); i++) {
-        const char *first = sc_samples_at(piece->samples, row, request->spans[i].first);
-        size_t bytes =
-            every_span ? sc_range_length(request->spans[i]) * sc_dtype_size(piece->samples.type) : 0;
+    for (const sc_range *span = request->spans; span < request->spans + request->span_count; span++) {
+        const char *first = sc_samples_at(piece->samples, row, span->first);
+        size_t bytes = sc_range_length(*span) * sc_dtype_size(piece->samples.type);
         for (size_t at = 0; at < SC_MIN(bytes, MOST_BYTES) + LINE; at += LINE)
             __builtin_prefetch(first + at, 0, 2);
+    }
+}
+
+/* A prefetch does nothing until its page is mapped. */
+static void fault_in(const char *first, size_t stride, size_t rows) {
+    for (size_t row = 0, step = SC_MAX(BYTES_A_FAULT / stride, 1u); row < rows; row += step)
+        (void)*(const volatile char *)(first + row * stride);
+}
+
+static void find_not_finite(const screening *screen, sc_range rows) {
+    const sc_piece *piece = screen->piece;
+    sc_samples samples = piece->samples;
+    const sc_convert_kernels *kernels = SC_KERNELS(sc_convert);
+    bool gapless = samples.stride == screen->request->cols * sc_dtype_size(samples.type);
+    if (gapless && kernels->all_finite(sc_samples_at(samples, rows.first, 0), samples.type,
+                                       sc_range_length(rows) * samples.cols))
+        return;
+    for (size_t row = rows.first; row < rows.end; row++) {
+        if (piece->whole_rows)
+            prefetch_spans(piece, screen->request, SC_MIN(row + ROWS_AHEAD / 2, rows.end - 1));
+        if (!holds_for_row(kernels->all_finite, piece, screen->request, row))
+            screen->found[row] = SC_ROW_NOT_FINITE;
     }
 }
 
@@ -176,33 +208,45 @@ static void examine_rows(void *context, size_t job, size_t worker) {
     const screening *screen = context;
     const sc_piece *piece = screen->piece;
     const sc_request *request = screen->request;
-    const sc_convert_kernels *kernels = SC_KERNELS(sc_convert);
-    bool floats = sc_dtype_is_float(piece->samples.type);
-    size_t rows = piece->samples.rows;
-    for (size_t row = job * rows / screen->jobs; row < (job + 1) * rows / screen->jobs; row++) {
-        if (piece->whole_rows)
-            prefetch_row(piece, request, SC_MIN(row + ROWS_AHEAD, rows - 1), floats);
-        if (piece->message->rejected.data[row])
-            continue;
-        if (screen->zeros_too && holds_for_row(all_zero, piece, request, row))
-            screen->health[row] = BLANK;
-        else if (floats && !holds_for_row(kernels->all_finite, piece, request, row))
-            screen->health[row] = NOT_FINITE;
+    size_t all = piece->samples.rows, stride = piece->samples.stride;
+    sc_range rows = {job * all / screen->jobs, (job + 1) * all / screen->jobs};
+    const char *start = sc_samples_at(piece->samples, 0, piece->whole_rows ? request->spans[0].first : 0);
+    if (piece->whole_rows)
+        fault_in(start + rows.first * stride, stride, sc_range_length(rows));
+    if (screen->faults & SC_ROW_NOT_FINITE)
+        find_not_finite(screen, rows);
+    if (!(screen->faults & SC_ROW_BLANK))
+        return;
+    /* Nearly every row shows by its first bytes that it is not blank. */
+    bool wide = sc_range_length(request->spans[0]) * sc_dtype_size(piece->samples.type) >= sizeof(uint64_t);
+    for (size_t row = rows.first; row < rows.end; row++) {
+        __builtin_prefetch(start + SC_MIN(row + ROWS_AHEAD, all - 1) * stride);
+        uint64_t head = 0;
+        if (wide)
+            memcpy(&head, start + row * stride, sizeof head);
+        if (!head && holds_for_row(all_zero, piece, request, row))
+            screen->found[row] = SC_ROW_BLANK;
     }
 }
 
-void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too) {
+void sc_piece_screen(sc_piece *piece, const sc_request *request, unsigned faults) {
     const char *source = request->stream->source->name;
     size_t rows = request->cols ? piece->samples.rows : 0;
+    if (request->cols < LEAST_BLANK_SAMPLES)
+        faults &= ~(unsigned)SC_ROW_BLANK;
+    if (!sc_dtype_is_float(piece->samples.type))
+        faults &= ~(unsigned)SC_ROW_NOT_FINITE;
     SC_SCOPED double *values = NULL;
-    SC_SCOPED uint8_t *health = SC_NEW(uint8_t, rows);
-    screening screen = {piece, request, zeros_too && request->cols >= LEAST_BLANK_SAMPLES,
-                        (rows * request->cols + SAMPLES_A_JOB - 1) / SAMPLES_A_JOB, health};
+    SC_SCOPED uint8_t *found = SC_NEW(uint8_t, rows);
+    size_t bytes = rows * request->cols * sc_dtype_size(piece->samples.type);
+    screening screen = {piece, request, faults, SC_MIN(rows, (bytes + BYTES_A_JOB - 1) / BYTES_A_JOB), found};
     sc_parallel_for(screen.jobs, examine_rows, &screen);
     for (size_t row = 0; row < rows; row++) {
-        if (health[row] == BLANK) {
+        if (!found[row] || piece->message->rejected.data[row])
+            continue;
+        if (found[row] == SC_ROW_BLANK) {
             reject(piece, source, row, "all samples are zero");
-        } else if (health[row] == NOT_FINITE) {
+        } else {
             make_own_copy(piece, request);
             values = values ? values : SC_NEW(double, request->cols);
             size_t clipped = clip_row(piece, row, values);

@@ -23,8 +23,11 @@ void sc_piece_close(sc_piece *piece);
 /* Writes the spans of every row side by side. */
 void sc_piece_gather(const sc_piece *piece, const sc_request *request, void *to);
 
-/* Rejects rows with NaN or nothing but zeros, and clips infinities, on the source's account. This is left
- * to the reader so that a mapped file is brought into the cache once, by the process that computes. */
-void sc_piece_screen(sc_piece *piece, const sc_request *request, bool zeros_too);
+typedef enum { SC_ROW_BLANK = 1, SC_ROW_NOT_FINITE = 2 } sc_row_fault;
+
+/* Looks for the faults whose bits are given. Rejects rows with NaN or nothing but zeros, and clips
+ * infinities, on the source's account. This is left to the reader so that a mapped file is brought into the
+ * cache once, by the process that computes. */
+void sc_piece_screen(sc_piece *piece, const sc_request *request, unsigned faults);
 
 #endif

@@ -196,7 +196,12 @@ static bool await_block(sc_reader *reader, sc_error *err) {
     return true;
 }
 
-static bool take_piece(sc_reader *reader, sc_error *err) {
+static void screen_piece(sc_reader *reader, unsigned faults) {
+    if (reader->supplier->def->read && reader->supplier->produces == SC_TRACES)
+        sc_piece_screen(&reader->piece, &reader->request, faults);
+}
+
+static bool take_piece(sc_reader *reader, sc_range block, sc_error *err) {
     release_piece(reader);
     request_ahead(reader);
     pending next = reader->queue[reader->queue_head];
@@ -211,8 +216,9 @@ static bool take_piece(sc_reader *reader, sc_error *err) {
     if (!sc_piece_open(&reader->piece, &reader->request, reply, sc_call_body(next.call),
                        reader->stage->placement->one_machine, err))
         return false;
-    if (reader->supplier->def->read && reader->supplier->produces == SC_TRACES)
-        sc_piece_screen(&reader->piece, &reader->request, !reader->read.part);
+    /* A block of several pieces is joined, after which they could not be screened. */
+    bool trusted = reader->read.trusting && sc_range_length(next.positions) == sc_range_length(block);
+    screen_piece(reader, (reader->read.part ? 0 : SC_ROW_BLANK) | (trusted ? 0 : SC_ROW_NOT_FINITE));
     sc_ledger_add(&reader->batch.ledger, &reader->piece.ledger);
     reader->position = next.positions.end;
     return true;
@@ -263,7 +269,7 @@ const sc_batch *sc_reader_next(sc_reader *reader, sc_error *err) {
     size_t end = SC_MAX(first, SC_MIN(block_end(reader, first), reader->extent.traces));
     reader->ended = reader->extent.sealed && end >= reader->extent.traces;
     reader->batch = (sc_batch){.stream = reader->read.stream, .first = first, .last = reader->ended};
-    if (first < end && !take_piece(reader, err))
+    if (first < end && !take_piece(reader, (sc_range){first, end}, err))
         return NULL;
     if (first < end && reader->position == end) {
         present_piece(reader);
@@ -273,8 +279,17 @@ const sc_batch *sc_reader_next(sc_reader *reader, sc_error *err) {
     while (reader->piece.message) {
         join_piece(reader);
         release_piece(reader);
-        if (reader->position < end && !take_piece(reader, err))
+        if (reader->position < end && !take_piece(reader, (sc_range){first, end}, err))
             return NULL;
     }
     return &reader->batch;
+}
+
+void sc_reader_screen(sc_reader *reader) {
+    if (!reader->piece.message)
+        return;
+    screen_piece(reader, SC_ROW_NOT_FINITE);
+    sc_ledger_clear(&reader->batch.ledger);
+    sc_ledger_add(&reader->batch.ledger, &reader->piece.ledger);
+    present_piece(reader);
 }

@@ -114,6 +114,7 @@ typedef struct {
     size_t block;       /* batches end at multiples of this; 0 for sc_read_block() */
     bool eager;         /* of a live source: return within 0.1 s with what there is, maybe no rows */
     bool part;          /* the ranges are one pass of several, so zeros in them do not make a trace blank */
+    bool trusting;      /* samples may be NaN or infinite until sc_reader_screen(), which spares a read */
 } sc_read;
 
 /* The default block: a power of two that makes a few megabytes. It depends on the shape alone. */
@@ -128,6 +129,8 @@ void sc_reader_free(sc_reader *reader);
 bool sc_reader_done(const sc_reader *reader);
 /* The batch is the reader's, until the next call. */
 const sc_batch *sc_reader_next(sc_reader *reader, sc_error *err);
+/* Makes a trusting reader's batch what any other reader would have given. */
+void sc_reader_screen(sc_reader *reader);
 
 /* State. One thread changes and commits it; any may load. Nothing is durable before a commit, which
  * stores the values, positions, records, report and files all or not at all. */

@@ -36,8 +36,9 @@ typedef struct {
 
 /* Adds a test to the subject's plan, or refuses with what the source lacks for it. */
 bool sc_subject_plan(sc_subject *subject, sc_test test, sc_error *err);
-bool sc_subject_add(const sc_subject *subject, sc_survey *survey, const sc_batch *batch, bool preview,
-                    sc_error *err);
+/* Adds the batch that the reader has just given. */
+bool sc_subject_add(const sc_subject *subject, sc_survey *survey, sc_reader *reader, const sc_batch *batch,
+                    bool preview, sc_error *err);
 
 /* Writes each test's file, peaks and verdict. Refuses a final result that shows that nothing was tested. */
 bool sc_subject_report(const sc_subject *subject, const sc_survey *survey, bool final, sc_error *err);

@@ -151,8 +151,9 @@ static bool sort_into_groups(const sc_subject *subject, const sc_batch *batch, u
     return true;
 }
 
-bool sc_subject_add(const sc_subject *subject, sc_survey *survey, const sc_batch *batch, bool preview,
-                    sc_error *err) {
+/* Gives false, with no error, where the survey does. */
+static bool offer(const sc_subject *subject, sc_survey *survey, const sc_batch *batch, bool preview,
+                  bool unscreened, sc_error *err) {
     const sc_survey_plan *plan = &subject->plan;
     sc_field_id text = sc_target_text_field(sc_stage_target(subject->stage));
     const uint8_t *texts = text == SC_FIELD_COUNT ? NULL : batch->fields[text].data;
@@ -165,7 +166,17 @@ bool sc_subject_add(const sc_subject *subject, sc_survey *survey, const sc_batch
     sc_range columns = {batch->offsets[0],
                         batch->offsets[0] + sc_range_length(sc_survey_next(survey).samples)};
     sc_samples samples = sc_samples_part(batch->samples, (sc_range){0, batch->samples.rows}, columns);
-    sc_survey_add(survey, &(sc_survey_rows){samples, batch->rejected, texts, extras, values, groups,
-                                            batch->last, preview});
-    return true;
+    return sc_survey_add(survey, &(sc_survey_rows){samples, batch->rejected, texts, extras, values, groups,
+                                                   batch->last, preview, unscreened});
+}
+
+bool sc_subject_add(const sc_subject *subject, sc_survey *survey, sc_reader *reader, const sc_batch *batch,
+                    bool preview, sc_error *err) {
+    if (sc_survey_next(survey).trusting) {
+        sc_error ignored; /* screening may reject the trace at fault */
+        if (offer(subject, survey, batch, preview, true, &ignored))
+            return true;
+        sc_reader_screen(reader);
+    }
+    return offer(subject, survey, batch, preview, false, err);
 }

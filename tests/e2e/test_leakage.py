@@ -203,3 +203,17 @@ def test_last_round_cpa_finds_the_master_key_of_an_fpga(tmp_path):
     result = json.loads(done.stdout)
     assert result["stages"]["cpa"]["attacks"]["victim"]["best_key"] == "0000000000000003243f6a8885a308d3"
     assert result["lowest"]["log2_rank"] == 0
+
+
+def test_a_t_test_alone_screens_late_blocks_as_other_tests_do(tmp_path):
+    x, plaintexts = capture(traces=100_000)
+    x, groups = x.astype(np.float32), plaintexts[:, 15] % 2
+    x[40_000, 7], x[70_000, 39], x[70_001], x[99_999] = np.nan, np.inf, 0, 0
+    source = ingest(tmp_path, "victim", x, plaintexts=plaintexts, groups=groups)
+    done = run(tmp_path, leakage(source, ["ttest"]))
+    assert outcome(done, "ttest")["traces"] == 99_997
+    assert done.stage("victim")["rejected"] == 3
+    x[70_000, 39] = x[70_000, :39].max()
+    x, groups = (np.delete(a, [40_000, 70_001, 99_999], 0) for a in (x.astype(float), groups))
+    t = stats.ttest_ind(x[groups == 0], x[groups == 1], equal_var=False).statistic
+    np.testing.assert_allclose(curve(done, "ttest")[0], t, atol=1e-4)

@@ -263,6 +263,32 @@ static void constant_samples_give_zero(void **state) {
     free_capture(&c);
 }
 
+static void a_t_test_takes_unscreened_rows_only_if_they_are_finite(void **state) {
+    (void)state;
+    capture c = make_capture(SC_F32, 300, 40, false, 256);
+    sc_samples samples = {c.samples, SC_F32, 300, 40, 40 * sizeof(float)};
+    float *last = (float *)c.samples + 300 * 40 - 1, sound = *last, t[2][2 * 40];
+    FOR_EACH_ISA() {
+        sc_ttest *trying = sc_ttest_new(40), *plain = sc_ttest_new(40);
+        assert_false(sc_ttest_try_add(trying, samples, c.groups));
+        sc_ttest_add(trying, samples, c.groups);
+        *last = NAN;
+        assert_false(sc_ttest_try_add(trying, samples, c.groups));
+        *last = -INFINITY;
+        assert_false(sc_ttest_try_add(trying, samples, c.groups));
+        *last = sound;
+        assert_true(sc_ttest_try_add(trying, samples, c.groups));
+        sc_ttest_add(plain, samples, c.groups);
+        sc_ttest_add(plain, samples, c.groups);
+        sc_ttest_result(trying, t[0], 40);
+        sc_ttest_result(plain, t[1], 40);
+        assert_memory_equal(t[0], t[1], sizeof t[0]);
+        sc_ttest_free(trying);
+        sc_ttest_free(plain);
+    }
+    free_capture(&c);
+}
+
 static void a_plan_beyond_memory_is_refused(void **state) {
     (void)state;
     sc_error err;
@@ -344,6 +370,7 @@ int main(void) {
         cmocka_unit_test(passes_restarts_and_threads_change_no_bit),
         cmocka_unit_test(long_runs_of_full_scale_integers_stay_precise),
         cmocka_unit_test(constant_samples_give_zero),
+        cmocka_unit_test(a_t_test_takes_unscreened_rows_only_if_they_are_finite),
         cmocka_unit_test(a_plan_beyond_memory_is_refused),
         cmocka_unit_test(thresholds_match_the_distributions),
         cmocka_unit_test(noise_raises_no_more_alarms_than_stated),
