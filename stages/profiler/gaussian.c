@@ -23,7 +23,8 @@ static bool take_pilot_chunk(void *context, const sc_sums *chunk, sc_error *err)
 static bool extend_pilot(pilot *seen, const sc_layout *light, size_t positions, sc_error *err) {
     for (; seen->route < light->profiling->stream_count; seen->route++, seen->before = seen->positions) {
         sc_range more = {seen->positions - seen->before, positions - seen->before};
-        if (!sc_pass(light, seen->route, more, seen->before, seen->sums, take_pilot_chunk, seen, err))
+        if (!sc_pass(light, seen->route, more, seen->before,
+                     (sc_pass_sink){seen->sums, NULL, take_pilot_chunk, seen}, err))
             return false;
         if (seen->positions == positions)
             break;
@@ -153,7 +154,7 @@ static bool sum_sources(progress *run, sc_error *err) {
         const sc_node *source = profiling->streams[run->sums->route]->source;
         size_t position = sc_stage_ledger(profiling->stage, source)->traces;
         if (!sc_pass(run->layout, run->sums->route, (sc_range){position, SIZE_MAX}, run->positions - position,
-                     run->sums, take_chunk, run, err) ||
+                     (sc_pass_sink){run->sums, &run->first, take_chunk, run}, err) ||
             !sc_stage_enough_left(profiling->stage, source, err))
             return false;
     }

@@ -57,6 +57,22 @@ uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch);
 /* The kept samples of one view, which are gathered in `room` (rows x kept doubles) if they must be. */
 sc_samples sc_layout_samples(const sc_layout *layout, const sc_batch *batch, size_t view, void *room);
 
+/* The first usable traces, kept to be held out. Starts as {0}. */
+typedef struct {
+    sc_examples *views;
+    double *samples;
+    uint8_t *values;
+    size_t traces, capacity;
+    size_t route, position; /* where to read on */
+    sc_survey survey;
+} sc_first_traces;
+
+/* Takes a batch if it is the next that is needed, which saves reading it again. */
+void sc_first_traces_observe(sc_first_traces *first, const sc_layout *layout, const sc_batch *batch);
+/* Reads on until there is no room, or all `usable` traces that were consumed are there. */
+bool sc_first_traces_catch_up(sc_first_traces *first, const sc_layout *layout, size_t usable, sc_error *err);
+void sc_first_traces_clear(sc_first_traces *first);
+
 /* All that is kept of some traces. */
 typedef struct {
     sc_class_sums **cells;
@@ -77,31 +93,26 @@ void sc_sums_add(sc_sums *sums, const sc_sums *later);
 /* An Sc__Sums. The caller frees the bytes. */
 sc_bytes sc_sums_pack(const sc_sums *sums);
 bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err);
-/* Adds some positions of one source. */
-bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err);
+/* Adds some positions of one source, and shows them to `first` unless that is NULL. */
+bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
+                  sc_first_traces *first, sc_error *err);
 
 /* Whether the ladder has a rung after that many positions of all sources together. */
 bool sc_is_rung(size_t positions);
 
-/* A chunk has been added to the total. Only its accounts are valid. */
-typedef bool sc_chunk_taker(void *context, const sc_sums *chunk, sc_error *err);
-
-/* Sums a source in chunks, on all threads and replicas. Adds them to `total` in order, and calls take() after
- * each, on this thread. Chunks end at fixed positions and at each rung; `before` is the length of the sources
- * before this one. */
-bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_sums *total,
-             sc_chunk_taker *take, void *context, sc_error *err);
-
-/* The first usable traces, kept to be held out. Starts as {0}. */
+/* Where a pass puts what it reads. */
 typedef struct {
-    sc_examples *views;
-    double *samples;
-    uint8_t *values;
-    size_t traces, capacity;
-    size_t route, position; /* where to read on */
-} sc_first_traces;
+    sc_sums *total;
+    sc_first_traces *first; /* or NULL */
+    /* Called on the caller's thread once a chunk is in the total. Only the chunk's accounts are valid. */
+    bool (*take)(void *context, const sc_sums *chunk, sc_error *err);
+    void *context;
+} sc_pass_sink;
 
-void sc_first_traces_clear(sc_first_traces *first);
+/* Sums a source in chunks, on all threads and replicas, and adds them to the total in order. Chunks end at
+ * fixed positions and at each rung; `before` is the length of the sources before this one. */
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_pass_sink sink,
+             sc_error *err);
 
 /* Fits and publishes the models of all that the stage has consumed. */
 bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last, sc_error *err);

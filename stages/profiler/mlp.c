@@ -222,7 +222,8 @@ static json_t *report_evidence(const training *run) {
 
 static bool publish(training *run, sc_error *err) {
     const sc_profiling *profiling = run->profiling;
-    if (!sc_feed_held_out(run->feed, weigh, run, err))
+    SC_CLEANUP(sc_survey_clear) sc_survey first = {0};
+    if (!sc_feed_held_out(run->feed, weigh, run, err) || !sc_survey_catch_up(&first, profiling, err))
         return false;
     SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
     sc_mlp_find_silent(run->evidence, profiling->windows.count, silent);
@@ -232,6 +233,7 @@ static bool publish(training *run, sc_error *err) {
     json_auto_t *report = report_evidence(run);
     sc_mlp_evidence all = all_evidence(run);
     sc_fitted fitted = {&run->census,
+                        &first,
                         models,
                         silent,
                         all.information / (double)all.rows,

@@ -9,7 +9,7 @@
 
 enum {
     FIRST_RUNG = 32,
-    DIRECT_TRACES = 512, /* the first, whose chunks take less time to sum than to clear and merge */
+    DIRECT_TRACES = 1 << 11,
     MOST_CHUNK_TRACES = 1 << 15,
     LEAST_CHUNK_TRACES = 1 << 10,
     CHUNK_SAMPLES = 1 << 27,     /* of whole traces, which a filter on the way may have to read */
@@ -28,10 +28,9 @@ typedef struct {
 
 typedef struct {
     const sc_layout *layout;
-    size_t route, before, end, chunk_traces;
-    sc_sums *total;
-    sc_chunk_taker *take;
-    void *context;
+    size_t route, before, end;
+    size_t least_chunk, most_chunk; /* traces, between rungs */
+    sc_pass_sink sink;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -41,11 +40,14 @@ typedef struct {
     size_t slot_count;
 } pass;
 
+/* Four chunks to each doubling keep all threads busy to the end. */
 static sc_range claim_chunk(pass *p) {
-    size_t first = p->position, rung = FIRST_RUNG;
+    size_t first = p->position, rung = FIRST_RUNG, size = p->least_chunk;
     while (rung <= p->before + first)
         rung *= 2;
-    size_t end = SC_MIN(first - first % p->chunk_traces + p->chunk_traces, rung - p->before);
+    while (size < p->most_chunk && 8 * size <= first)
+        size *= 2;
+    size_t end = SC_MIN(first - first % size + size, rung - p->before);
     p->position = SC_MIN(end, p->end);
     return (sc_range){first, p->position};
 }
@@ -55,7 +57,7 @@ static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums
     bool shared = layout->sharers > 1 && !layout->pilot && !layout->profiling->streams[p->route]->live;
     if (replica == 0 && !shared) {
         sc_sums_clear(sums);
-        return sc_sums_read(sums, layout, p->route, positions, err);
+        return sc_sums_read(sums, layout, p->route, positions, NULL, err);
     }
     Sc__SumsRequest request = SC__SUMS_REQUEST__INIT;
     request.route = (uint32_t)p->route;
@@ -97,8 +99,8 @@ static void *run_lane(void *argument) {
 }
 
 static bool take_chunk(const pass *p, const sc_sums *chunk, sc_error *err) {
-    sc_sums_add(p->total, chunk);
-    return p->take(p->context, chunk, err);
+    sc_sums_add(p->sink.total, chunk);
+    return p->sink.take(p->sink.context, chunk, err);
 }
 
 static bool take_in_order(pass *p, sc_error *err) {
@@ -149,13 +151,14 @@ static bool pass_live(pass *p, sc_error *err) {
     return ok;
 }
 
+/* The first chunks are so short that clearing and merging them would take longer than summing them. */
 static bool pass_directly(pass *p, sc_error *err) {
     bool ok = true;
     while (ok && p->position < p->end && p->before + p->position < DIRECT_TRACES) {
-        sc_sums chunk = {p->total->cells, p->total->cell_count};
-        ok = sc_sums_read(&chunk, p->layout, p->route, claim_chunk(p), err);
-        sc_census_add(&p->total->census, &chunk.census);
-        ok = ok && p->take(p->context, &chunk, err);
+        sc_sums chunk = {p->sink.total->cells, p->sink.total->cell_count};
+        ok = sc_sums_read(&chunk, p->layout, p->route, claim_chunk(p), p->sink.first, err);
+        sc_census_add(&p->sink.total->census, &chunk.census);
+        ok = ok && p->sink.take(p->sink.context, &chunk, err);
         if (chunk.last)
             p->end = p->position;
         sc_sums_clear_accounts(&chunk);
@@ -163,22 +166,25 @@ static bool pass_directly(pass *p, sc_error *err) {
     return ok;
 }
 
-bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_sums *total,
-             sc_chunk_taker *take, void *context, sc_error *err) {
+bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t before, sc_pass_sink sink,
+             sc_error *err) {
     const sc_stream *stream = layout->profiling->streams[route];
     pass p = {.layout = layout,
               .route = route,
               .before = before,
               .position = positions.first,
               .end = stream->live ? positions.end : SC_MIN(positions.end, stream->traces),
-              .chunk_traces = MOST_CHUNK_TRACES,
-              .total = total,
-              .take = take,
-              .context = context,
+              .least_chunk = LEAST_CHUNK_TRACES,
+              .most_chunk = MOST_CHUNK_TRACES,
+              .sink = sink,
               .lock = PTHREAD_MUTEX_INITIALIZER,
               .changed = PTHREAD_COND_INITIALIZER};
-    while (p.chunk_traces > LEAST_CHUNK_TRACES && p.chunk_traces * stream->samples > CHUNK_SAMPLES)
-        p.chunk_traces /= 2;
+    while (p.most_chunk > LEAST_CHUNK_TRACES && p.most_chunk * stream->samples > CHUNK_SAMPLES)
+        p.most_chunk /= 2;
+    /* A chunk has many more samples than sums to merge. */
+    double samples = (double)sc_layout_views(layout) * layout->kept;
+    while (p.least_chunk < p.most_chunk && p.least_chunk * samples < 2 * sc_layout_bytes(layout))
+        p.least_chunk *= 2;
     if (!pass_directly(&p, err))
         return false;
     return p.position >= p.end || (stream->live ? pass_live(&p, err) : pass_in_parallel(&p, err));

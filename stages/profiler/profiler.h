@@ -65,9 +65,24 @@ void sc_census_clear(sc_census *census);
 sc_bytes sc_census_pack(const sc_census *census);
 bool sc_census_add_packed(sc_census *census, sc_bytes packed, sc_error *err);
 
+/* Sums of each whole window over the first traces of the first source. Starts as {0}. */
+typedef struct {
+    sc_class_sums **sums;
+    size_t count, position;
+} sc_survey;
+
+/* Takes a batch if it is the next that is needed. */
+void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const sc_batch *batch);
+/* Reads whatever it still needs of the traces that the stage has consumed. */
+bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_error *err);
+/* Writes nothing without two traces. */
+void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations);
+void sc_survey_clear(sc_survey *survey);
+
 /* The outcome of one fit. All is borrowed. */
 typedef struct {
     const sc_census *census;
+    const sc_survey *survey;
     sc_model *const *models; /* by pool */
     const bool *silent;      /* by window, or NULL */
     double information;      /* perceived, on held-out traces: bits a window; NaN if not measured */

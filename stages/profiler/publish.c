@@ -4,40 +4,11 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/sorting.h"
-#include "stats/class_sums.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The last record's figures rest on more traces, since the verdict does on it. */
-enum { SURVEYED_TRACES = 128, LAST_SURVEYED_TRACES = 1024, EARLY_MARKS = 1024 };
-
-/* Gives each window of the record its means and deviations. */
-static bool survey(const sc_profiling *profiling, size_t traces, Sc__ProfileWindow *windows, sc_error *err) {
-    size_t count = profiling->windows.count, length = profiling->windows.length;
-    SC_SCOPED sc_class_sums **sums = SC_NEW(sc_class_sums *, count);
-    for (size_t w = 0; w < count; w++)
-        sums[w] = sc_class_sums_new(1, length, SC_KEEP_SQUARES);
-    sc_reader *reader =
-        sc_reader_new(profiling->stage,
-                      &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = {0, traces}});
-    const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
-        for (size_t w = 0; w < count; w++)
-            sc_class_sums_add(sums[w], sc_batch_window(batch, w),
-                              (sc_row_classes){&(uint8_t){0}, 0, batch->rejected});
-    sc_reader_free(reader);
-    for (size_t w = 0; w < count; w++) {
-        double rows = sums[w]->counts[0];
-        for (size_t s = 0; rows > 1 && s < length; s++) {
-            double mean = sums[w]->sums[s] / rows;
-            windows[w].means[s] = sums[w]->offset[s] + mean;
-            windows[w].deviations[s] = sqrt(fmax(sums[w]->squares[s] - rows * mean * mean, 0) / (rows - 1));
-        }
-        free(sums[w]);
-    }
-    return batch;
-}
+enum { EARLY_MARKS = 1024 };
 
 void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
     json_t *members = json_loads(record->report, 0, NULL), *silent = json_array(), *value;
@@ -144,10 +115,8 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
         windows[w].deviations = windows[w].means + length;
         windows[w].n_baseline = fitted->baselines ? length : 0;
         windows[w].baseline = fitted->baselines ? (double *)fitted->baselines + w * length : NULL;
+        sc_survey_describe(fitted->survey, w, windows[w].means, windows[w].deviations);
     }
-    size_t surveyed = SC_MIN(fitted->census->traces, fitted->last ? LAST_SURVEYED_TRACES : SURVEYED_TRACES);
-    if (!survey(profiling, surveyed, windows, err))
-        return false;
     /* One loaded key gives each window one value, and so a mean of its own. */
     bool fixed_values =
         has_one_key(fitted->census) && sc_stage_target(profiling->stage).cipher == SC_KEY_LOAD;

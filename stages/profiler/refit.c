@@ -9,77 +9,6 @@
 #include "model/shares.h"
 
 #include <math.h>
-#include <string.h>
-
-enum { HELD_WINDOWS = 8192, MOST_HELD_TRACES = 1024, LEAST_HELD_TRACES = 8, MOST_HELD_BYTES = 32 << 20 };
-
-static void make_room(sc_first_traces *first, const sc_layout *layout) {
-    size_t views = sc_layout_views(layout), row_bytes = layout->kept * sizeof(double);
-    size_t wanted = SC_MIN(HELD_WINDOWS * sc_layout_parts(layout) / views, MOST_HELD_TRACES);
-    first->capacity = SC_MAX(SC_MIN(wanted, MOST_HELD_BYTES / (views * row_bytes)), LEAST_HELD_TRACES);
-    first->samples = SC_NEW_ALIGNED(double, (views * first->capacity * layout->kept));
-    first->values = SC_NEW(uint8_t, (views * first->capacity));
-    first->views = SC_NEW(sc_examples, views);
-    for (size_t view = 0; view < views; view++)
-        first->views[view] = (sc_examples){
-            {first->samples + view * first->capacity * layout->kept, SC_F64, 0, layout->kept, row_bytes},
-            first->values + view * first->capacity};
-}
-
-void sc_first_traces_clear(sc_first_traces *first) {
-    free(first->views);
-    free(first->samples);
-    free(first->values);
-    *first = (sc_first_traces){0};
-}
-
-static void keep_batch(sc_first_traces *first, const sc_layout *layout, const sc_batch *batch) {
-    size_t rows = batch->samples.rows, windows = layout->profiling->windows.count;
-    SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
-    SC_SCOPED double *room = layout->columns ? SC_NEW_ALIGNED(double, (rows * layout->kept)) : NULL;
-    for (size_t view = 0; view < sc_layout_views(layout); view++) {
-        sc_samples samples = sc_layout_samples(layout, batch, view, room);
-        size_t *held = &first->views[view].samples.rows;
-        for (size_t row = 0; row < rows; row++) {
-            if (batch->rejected[row])
-                continue;
-            size_t at = view * first->capacity + (*held)++;
-            sc_to_f64(sc_samples_at(samples, row, 0), samples.type, layout->kept,
-                      first->samples + at * layout->kept);
-            first->values[at] = values[(view / windows * rows + row) * windows + view % windows];
-        }
-    }
-    first->traces = first->views[0].samples.rows;
-    first->position += rows;
-}
-
-/* Reads on until there is no room, or all that was consumed is there. */
-static bool read_first_traces(sc_first_traces *first, const sc_layout *layout, size_t usable, sc_error *err) {
-    const sc_profiling *profiling = layout->profiling;
-    if (!first->views)
-        make_room(first, layout);
-    while (first->traces < SC_MIN(first->capacity, usable)) {
-        const sc_stream *stream = profiling->streams[first->route];
-        size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces,
-                            first->position + first->capacity - first->traces);
-        if (end == first->position) {
-            first->position = 0;
-            if (++first->route == profiling->stream_count)
-                return sc_fail(err, "the profiling traces changed while they were being read");
-            continue;
-        }
-        sc_reader *reader =
-            sc_reader_new(profiling->stage,
-                          &(sc_read){.stream = stream, .windows = true, .positions = {first->position, end}});
-        const sc_batch *batch = NULL;
-        while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
-            keep_batch(first, layout, batch);
-        sc_reader_free(reader);
-        if (!batch)
-            return false;
-    }
-    return true;
-}
 
 typedef struct {
     const sc_layout *layout;
@@ -220,7 +149,8 @@ static bool publish(const refit *job, sc_error *err) {
     SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
     for (size_t w = 0; w < profiling->windows.count; w++)
         silent[w] = job->presence[w] == SC_WINDOW_SILENT;
-    sc_fitted fitted = {&job->sums->census, models, silent, NAN, job->last, .baselines = job->baselines};
+    sc_fitted fitted = {&job->sums->census, &job->first->survey,        models, silent, NAN,
+                        job->last,          .baselines = job->baselines};
     if (job->last) {
         note_unvaried(job);
         fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
@@ -234,7 +164,7 @@ static bool publish(const refit *job, sc_error *err) {
 
 bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last,
               sc_error *err) {
-    if (!read_first_traces(first, layout, sums->census.traces, err))
+    if (!sc_first_traces_catch_up(first, layout, sums->census.traces, err))
         return false;
     size_t part_count = sc_layout_parts(layout), windows = layout->profiling->windows.count;
     SC_SCOPED sc_presence *presence = SC_NEW(sc_presence, windows);

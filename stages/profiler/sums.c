@@ -90,14 +90,18 @@ static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *ba
     sums->last = batch->last;
 }
 
-bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err) {
+bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
+                  sc_first_traces *first, sc_error *err) {
     const sc_profiling *profiling = layout->profiling;
     sc_reader *reader = sc_reader_new(
         profiling->stage,
         &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
     const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
         add_batch(sums, layout, batch);
+        if (first)
+            sc_first_traces_observe(first, layout, batch);
+    }
     sc_reader_free(reader);
     return batch;
 }

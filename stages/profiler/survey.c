@@ -1,0 +1,56 @@
+/* The means and deviations of each window's samples, against which attack traces are checked. */
+#include "base/memory.h"
+#include "stages/profiler/profiler.h"
+
+#include <math.h>
+
+enum { SURVEYED_TRACES = 1024 };
+
+void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const sc_batch *batch) {
+    const sc_windows *windows = &profiling->windows;
+    if (batch->stream != profiling->streams[0] || batch->first != survey->position)
+        return;
+    if (!survey->sums)
+        survey->sums = SC_NEW(sc_class_sums *, windows->count);
+    for (; survey->count < windows->count; survey->count++)
+        survey->sums[survey->count] = sc_class_sums_new(1, windows->length, SC_KEEP_SQUARES);
+    size_t rows = SC_MIN(batch->samples.rows, SURVEYED_TRACES - survey->position);
+    for (size_t w = 0; w < windows->count; w++) {
+        sc_samples window = sc_batch_window(batch, w);
+        window.rows = rows;
+        sc_class_sums_add(survey->sums[w], window, (sc_row_classes){&(uint8_t){0}, 0, batch->rejected});
+    }
+    survey->position += rows;
+}
+
+bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_error *err) {
+    const sc_stream *stream = profiling->streams[0];
+    size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces, SURVEYED_TRACES);
+    if (survey->position >= end)
+        return true;
+    sc_reader *reader =
+        sc_reader_new(profiling->stage,
+                      &(sc_read){.stream = stream, .windows = true, .positions = {survey->position, end}});
+    const sc_batch *batch = NULL;
+    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+        sc_survey_observe(survey, profiling, batch);
+    sc_reader_free(reader);
+    return batch;
+}
+
+void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations) {
+    const sc_class_sums *sums = survey->sums ? survey->sums[window] : NULL;
+    double rows = sums ? sums->counts[0] : 0;
+    for (size_t s = 0; rows > 1 && s < sums->samples; s++) {
+        double mean = sums->sums[s] / rows;
+        means[s] = sums->offset[s] + mean;
+        deviations[s] = sqrt(fmax(sums->squares[s] - rows * mean * mean, 0) / (rows - 1));
+    }
+}
+
+void sc_survey_clear(sc_survey *survey) {
+    for (size_t w = 0; w < survey->count; w++)
+        free(survey->sums[w]);
+    free(survey->sums);
+    *survey = (sc_survey){0};
+}
