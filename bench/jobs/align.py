@@ -23,10 +23,19 @@ def jittered(bench: Bench, traces: int, samples: int, length: int) -> tuple[Arra
     return rows + bench.random.integers(-300, 300, rows.shape, np.int16), offsets
 
 
+def least_flops(traces: Array, reference: range) -> float:
+    """Direct products or two real transforms of the best size, and a dozen operations to norm each offset."""
+    length, offsets = len(reference), traces.shape[1] - len(reference) + 1
+    sizes = np.arange(length, traces.shape[1] + 1)
+    transforms = np.ceil(offsets / (sizes - length + 1)) * sizes * (5 * np.log2(sizes) + 3)
+    return len(traces) * (min(2 * length * offsets, float(transforms.min())) + 12 * offsets)
+
+
 def search_row(bench: Bench, traces: Array, offsets: Array, reference: range, shape: str) -> Row:
     traces.tofile(bench.folder / "traces.raw")
     arguments = map(str, [bench.folder / "traces.raw", traces.shape[1], reference.start, reference.stop])
-    seconds, *found = time_command([tool("align"), *arguments], 1, memory=False).output.split()
+    done = time_command([tool("align"), *arguments], 1)
+    seconds, *found = done.output.split()
     scipy_time, scipy_found = time_call(partial(scipy_offsets, traces, traces[0, reference]))
     few = traces[:SCARED_TRACES]
     scared_time, scared_found = time_call(partial(scared_offsets, few, traces[0, reference]), 2)
@@ -34,7 +43,8 @@ def search_row(bench: Bench, traces: Array, offsets: Array, reference: range, sh
     for answer in (np.array(found, int), scipy_found, scared_found):
         np.testing.assert_array_equal(answer, offsets[: len(answer)])
     name, peer = min([("SciPy", scipy_time), ("scared", scared_time)], key=lambda pair: pair[1].seconds)
-    return Row("Alignment search", shape, "library", Timing(float(seconds)), name, peer, 5, traces.nbytes)
+    ours, flops = Timing(float(seconds), done.peak_bytes), least_flops(traces, reference)
+    return Row("Alignment search", shape, "library", ours, name, peer, 5, traces.nbytes, flops)
 
 
 def command_row(bench: Bench, traces: Array, reference: range, shape: str) -> Row:
@@ -50,7 +60,17 @@ def command_row(bench: Bench, traces: Array, reference: range, shape: str) -> Ro
     )
     peer = time_command(script("sliding_correlation", path, theirs, *step["reference"], *step["search"]), 2)
     np.testing.assert_array_equal(np.load(bench.folder / "ours.npy"), np.load(theirs))
-    return Row("Align and save", shape, "run", ours, "SciPy script", peer, 5, traces.nbytes)
+    return Row(
+        "Align and save",
+        shape,
+        "run",
+        ours,
+        "SciPy script",
+        peer,
+        5,
+        traces.nbytes,
+        least_flops(traces, reference),
+    )
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 from scared.aes import SBOX
 
-from bench.harness import Bench, Row, Timing, time_call, tool
+from bench.harness import Bench, Row, Timing, peak_memory, time_call, tool
 
 NOISE = 3
+FLOPS_A_SAMPLE = 40  # 30 for a normal deviate from a hash, and 10 to add the signal and convert
 PULSE = np.array([1, 0.6, 0.3, 0.1], np.float32)
 MOMENTS = {24: 1.0, 48: 0.7, 72: 0.5}  # per cent of the window, and strength
 WEIGHT = np.array([value.bit_count() - 4 for value in range(256)], np.float32)
@@ -53,4 +54,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         peer, peer_correlation = time_call(partial(with_numpy, traces, samples, dtype))
         assert abs(correlation - peer_correlation) < 6 / traces**0.5
         shape = f"{traces:,} × {samples:,} {dtype}"
-        yield Row("Simulation", shape, "library", Timing(seconds), "NumPy", peer)
+        ours = Timing(seconds, peak_memory(command))
+        yield Row(
+            "Simulation", shape, "library", ours, "NumPy", peer, flops=FLOPS_A_SAMPLE * traces * samples
+        )

@@ -1,9 +1,9 @@
 /* align FILE SAMPLES REFERENCE_FIRST REFERENCE_END: searches every row of a raw int16 file for that part of
  * the first row. Prints the best time in seconds, then each row's offset. */
 #include "align/match.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "format/blob.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -44,13 +44,13 @@ static bool find_all(search *all, sc_error *err) {
 
 int main(int count, char **words) {
     sc_error err = {.message = "usage: align FILE SAMPLES REFERENCE_FIRST REFERENCE_END"};
-    size_t size;
-    SC_SCOPED char *data = count == 5 ? sc_file_read(words[1], (size_t)1 << 32, &size, &err) : NULL;
-    if (!data)
+    SC_POOL pool = {0};
+    const sc_blob *file = count == 5 ? sc_blob_open(&pool, words[1], &err) : NULL;
+    if (!file)
         return fprintf(stderr, "%s\n", err.message), 1;
     size_t cols = strtoul(words[2], NULL, 10), stride = cols * sizeof(int16_t);
-    SC_SCOPED size_t *offsets = SC_NEW(size_t, size / stride);
-    search all = {{data, SC_I16, size / stride, cols, stride},
+    SC_SCOPED size_t *offsets = SC_NEW(size_t, file->size / stride);
+    search all = {{file->data, SC_I16, file->size / stride, cols, stride},
                   {strtoul(words[3], NULL, 10), strtoul(words[4], NULL, 10)},
                   .offsets = offsets};
     double best = INFINITY;

@@ -112,7 +112,7 @@ static void plan_transform(transform *fft, const float *reference, size_t length
 sc_matcher *sc_matcher_new(const void *reference, sc_dtype type, size_t length, size_t longest,
                            sc_error *err) {
     sc_matcher *matcher = SC_NEW(sc_matcher, 1);
-    *matcher = (sc_matcher){length, longest, SC_NEW(double, length), SC_NEW(float, length)};
+    *matcher = (sc_matcher){length, longest, SC_NEW(double, length + SC_MATCH_SLACK), SC_NEW(float, length)};
     double *shape = matcher->reference;
     sc_to_f64(reference, type, length, shape);
     sc_segment_sums sums = SC_KERNELS(sc_match)->sums(shape, shape, length);

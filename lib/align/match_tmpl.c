@@ -38,69 +38,101 @@ SC_INLINE sc_vf64 running_sums(sc_vf64 x) {
 #endif
 }
 
+/* With zeros from lane `count` on. */
+SC_INLINE sc_vf64 first_lanes(sc_vf64 x, ptrdiff_t count) {
+    static const int64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return (sc_vf64)((sc_vi64)x & (*(const sc_vi64 *)numbers < count));
+}
+
+/* Of some vectors, by halves, so that the order is the same at any width. They are overwritten. */
+SC_INLINE double total_of(sc_vf64 *x, size_t vectors) {
+#pragma GCC unroll 4
+    for (size_t half = vectors / 2; half; half /= 2)
+#pragma GCC unroll 4
+        for (size_t v = 0; v < half; v++)
+            x[v] += x[v + half];
+    sc_vf64 last = x[0];
+#if SC_VEC_BYTES == 64
+    last += __builtin_shufflevector(last, last, 4, 5, 6, 7, 0, 1, 2, 3);
+#endif
+#if SC_VEC_BYTES >= 32
+    return (last[0] + last[2]) + (last[1] + last[3]);
+#else
+    return last[0] + last[1];
+#endif
+}
+
 static sc_segment_sums sums(const double *x, const double *reference, size_t length) {
     enum { VECTORS = PARTIAL_SUMS / WIDE_LANES };
     sc_vf64 sum[VECTORS] = {0}, squares[VECTORS] = {0}, products[VECTORS] = {0};
-    sc_segment_sums total = {0};
-    size_t i = 0;
-    for (; i + PARTIAL_SUMS <= length; i += PARTIAL_SUMS) {
+    for (size_t i = 0; i < length; i += PARTIAL_SUMS) {
+#pragma GCC unroll 8
         for (size_t v = 0; v < VECTORS; v++) {
-            sc_vf64 distance = WIDE(x + i + v * WIDE_LANES) - x[0];
+            size_t at = i + v * WIDE_LANES;
+            sc_vf64 distance = WIDE(x + at) - x[0];
+            if (i + PARTIAL_SUMS > length)
+                distance = first_lanes(distance, (ptrdiff_t)length - (ptrdiff_t)at);
             sum[v] += distance;
             squares[v] += distance * distance;
-            products[v] += distance * WIDE(reference + i + v * WIDE_LANES);
+            products[v] += distance * WIDE(reference + at);
         }
     }
-    for (size_t lane = 0; lane < PARTIAL_SUMS; lane++) {
-        total.sum += sum[lane / WIDE_LANES][lane % WIDE_LANES];
-        total.squares += squares[lane / WIDE_LANES][lane % WIDE_LANES];
-        total.products += products[lane / WIDE_LANES][lane % WIDE_LANES];
-    }
-    for (; i < length; i++) {
-        double distance = x[i] - x[0];
-        total.sum += distance;
-        total.squares += distance * distance;
-        total.products += distance * reference[i];
-    }
-    return total;
+    return (sc_segment_sums){total_of(sum, VECTORS), total_of(squares, VECTORS), total_of(products, VECTORS)};
 }
 
 /* Of x and of its squares. */
 SC_INLINE sc_segment_sums plain_sums(const double *x, size_t n) {
     sc_vf64 sum[2] = {0}, squares[2] = {0};
-    sc_segment_sums total = {0};
-    size_t i = 0;
-    for (; i + 2 * WIDE_LANES <= n; i += 2 * WIDE_LANES) {
+    for (size_t i = 0; i < n; i += 2 * WIDE_LANES) {
         for (size_t v = 0; v < 2; v++) {
-            sum[v] += WIDE(x + i + v * WIDE_LANES);
-            squares[v] = sc_vfma64(WIDE(x + i + v * WIDE_LANES), WIDE(x + i + v * WIDE_LANES), squares[v]);
+            size_t at = i + v * WIDE_LANES;
+            sc_vf64 next = i + 2 * WIDE_LANES > n ? first_lanes(WIDE(x + at), (ptrdiff_t)n - (ptrdiff_t)at)
+                                                  : WIDE(x + at);
+            sum[v] += next;
+            squares[v] = sc_vfma64(next, next, squares[v]);
         }
     }
-    for (size_t lane = 0; lane < WIDE_LANES; lane++) {
-        total.sum += sum[0][lane] + sum[1][lane];
-        total.squares += squares[0][lane] + squares[1][lane];
-    }
-    for (; i < n; i++) {
-        total.sum += x[i];
-        total.squares += x[i] * x[i];
-    }
-    return total;
+    return (sc_segment_sums){total_of(sum, 2), total_of(squares, 2)};
 }
 
+/* A stretch ends with a step that overlaps the one before, which is quicker than single samples. */
 #define CENTRE(id, ctype, name)                                                                              \
     case id: {                                                                                               \
         const ctype *x = from;                                                                               \
         double typical = ((double)x[0] + x[third] + x[2 * third] + x[n - 1]) / 4;                            \
-        for (size_t i = 0; i < n; i++)                                                                       \
+        for (size_t i = 0; n < STEP && i < n; i++)                                                           \
             narrow[i] = (float)(wide[i] = x[i] - typical);                                                   \
+        if (n < STEP)                                                                                        \
+            return plain_sums(wide, n).squares;                                                              \
+        for (size_t next = 0; next < n; next += STEP) {                                                      \
+            size_t first = next + STEP > n ? n - STEP : next;                                                \
+            __builtin_prefetch((const char *)(x + first) + AHEAD);                                           \
+            for (size_t i = 0; i < STEP; i++)                                                                \
+                narrow[first + i] = (float)(wide[first + i] = x[first + i] - typical);                       \
+            add_squares(wide + first, next - first, squares);                                                \
+        }                                                                                                    \
         break;                                                                                               \
     }
+
+enum { STEP = 32, AHEAD = 1024 };
+
+/* Of one step, but for its first samples. */
+SC_INLINE void add_squares(const double *x, size_t skipped, sc_vf64 *squares) {
+#pragma GCC unroll 16
+    for (size_t v = 0; v < STEP / WIDE_LANES; v++) {
+        sc_vf64 next = WIDE(x + v * WIDE_LANES);
+        if (skipped)
+            next -= first_lanes(next, (ptrdiff_t)skipped - (ptrdiff_t)(v * WIDE_LANES));
+        squares[v % 4] = sc_vfma64(next, next, squares[v % 4]);
+    }
+}
 
 static double centre(const void *restrict from, sc_dtype type, size_t n, double *restrict wide,
                      float *restrict narrow) {
     size_t third = n / 3;
+    sc_vf64 squares[4] = {0};
     switch ((int)type) { SC_DTYPES(CENTRE) }
-    return plain_sums(wide, n).squares;
+    return total_of(squares, 4);
 }
 
 SC_INLINE void slide_tile(const float *x, const float *reference, size_t length, float *products,
@@ -172,17 +204,30 @@ static float bound(float *products, const float *spread, size_t offsets, float s
     return level;
 }
 
+/* Bit i says whether lane i is at least `level`. */
+SC_INLINE unsigned lanes_above(sc_vf32 x, float level) {
+#if SC_VEC_BYTES == 64
+    return _mm512_cmp_ps_mask(x, sc_vsplat(level), _CMP_GE_OQ);
+#elif SC_VEC_BYTES == 32
+    return (unsigned)_mm256_movemask_ps((__m256)(x >= level));
+#else
+    sc_vi32 bits = (x >= level) & (sc_vi32){1, 2, 4, 8};
+    return (unsigned)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
 static size_t next_above(const float *values, size_t first, size_t n, float level) {
-    enum { STEP = 64 };
-    for (; first < n; first += STEP) {
-        int any = 0;
-        for (size_t i = 0; i < STEP; i++)
-            any |= values[first + i] >= level;
-        for (size_t i = first; any && i < first + STEP && i < n; i++)
-            if (values[i] >= level)
-                return i;
+    for (; first < n; first += 64) {
+        uint64_t above = 0;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < 64; i += LANES)
+            above |= (uint64_t)lanes_above(AT(values + first + i), level) << i;
+        if (above) {
+            first += (size_t)__builtin_ctzll(above);
+            break;
+        }
     }
-    return n;
+    return first < n ? first : n;
 }
 
 SC_DEFINE_KERNELS(sc_match) = {
