@@ -14,29 +14,29 @@ typedef struct {
     const sc_origin *origins;
 } sc_panel;
 
-/* One packed tile, as floats of its deviations; or two, as unsigned halves of 32-bit lanes, which halves the
- * loads. Only the last pair of a trace can lack its second tile. */
+enum { SC_MOST_WAYS = 4, SC_ORDER_STEP = 4 };
+
+/* Tiles whose rows are packed into one line each. One way: floats of the deviations. Two or four: unsigned
+ * parts of 32-bit lanes, which spares loads. Only the last unit of a trace can have fewer tiles than ways. */
 typedef struct {
-    const sc_line *lines;
-    bool paired;
-    size_t tiles;
-    size_t squares; /* how many lines after a class's sum its squares are, or 0; never if paired */
-    sc_line *tables[2];
-    sc_tile_totals *totals[2];
-    sc_line zeros[2]; /* if paired, the half that stands for no deviation */
+    const sc_line *lines; /* a line of zeros, then the rows */
+    size_t ways, tiles;
+    size_t squares; /* how many lines after a class's sum its squares are, or 0; only with one way */
+    sc_line *tables[SC_MOST_WAYS];
+    sc_line zeros[SC_MOST_WAYS]; /* with several ways, the part that stands for no deviation */
 } sc_unit;
 
 /* What makes a sample of 8 or 16 bits unsigned. */
-static inline int sc_half_bias(sc_dtype type) {
+static inline int sc_part_bias(sc_dtype type) {
     return type == SC_I8 ? 128 : type == SC_I16 ? 32768 : 0;
 }
 
 typedef struct {
-    /* Writes each unit's rows one after the other, the units `stride` lines apart. */
-    void (*pack)(const sc_panel *panel, bool paired, sc_line *packed, size_t stride);
-    void (*add_totals)(const sc_unit *unit, sc_range rows);
-    /* Adds to `classes` cells from `first`: to each, its next sizes[class] rows of those listed in `order`.
-     */
+    /* Writes each unit's rows one after the other, the units `stride` lines apart, and adds to the totals of
+     * each way of each unit. */
+    void (*pack)(const sc_panel *panel, size_t ways, sc_line *packed, size_t stride, sc_tile_totals *totals);
+    /* Adds to `classes` cells from `first`: to each, its next sizes[class] lines of those listed in `order`,
+     * where each class is filled up with zeros to a multiple of SC_ORDER_STEP. */
     void (*add_classes)(const sc_unit *unit, const uint16_t *order, const uint16_t *sizes, size_t first,
                         size_t classes);
     void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);

@@ -15,6 +15,13 @@
 #define EACH_VECTOR(lane) UNROLLED for (size_t lane = 0; lane < SC_TILE; lane += SC_LANES(float))
 #define VECTOR(line, lane) (*(sc_vf32 *)((line).at + (lane)))
 
+/* GCC would load a vector again for each of its uses. */
+#ifdef SC_INTRINSIC
+#define IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define IN_REGISTER(x) (void)(x)
+#endif
+
 /* Calls `function(TYPE, ...)` with the type as a constant, so that its loops are compiled for each type. */
 #define FOR_TYPE(type, function, ...)                                                                        \
     ((type) == SC_I8    ? function(SC_I8, __VA_ARGS__)                                                       \

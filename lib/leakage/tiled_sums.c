@@ -8,10 +8,12 @@
 enum {
     SLAB_ROWS = 8192,   /* packed at once */
     SPILL_COUNT = 4096, /* traces that a class gathers in floats */
-    PANEL_TILES = 8,    /* fetched from each row at once */
-    /* Lines between packed tiles, so that they do not fight for the same cache sets. */
+    PANEL_UNITS = 4,    /* fetched from each row at once */
+    /* Lines between packed units: one of zeros, and more so that they do not fight for the same cache sets.
+     */
     PACKED_GAP = 5,
     PACKED_STRIDE = SLAB_ROWS + PACKED_GAP,
+    PANEL_TILES = PANEL_UNITS * SC_MOST_WAYS,
 };
 
 struct sc_tiled_sums {
@@ -34,13 +36,13 @@ struct sc_tiled_sums {
 };
 
 static size_t scratch_lines(const sc_tiled_sums *sums) {
-    return PANEL_TILES * (PACKED_STRIDE + (sums->narrow ? 0 : sums->lines));
+    return PANEL_UNITS * PACKED_STRIDE + (sums->narrow ? 0 : PANEL_TILES * sums->lines);
 }
 
 double sc_tiled_sums_bytes(sc_tiled_shape shape, bool kept) {
     double lines = (double)shape.planes * shape.classes * (1 + shape.squares);
     return sizeof(sc_line) * (3 * kept * lines * sc_tile_count(shape.samples) +
-                              sc_threads() * PANEL_TILES * (!kept * lines + PACKED_STRIDE));
+                              sc_threads() * (PANEL_TILES * !kept * lines + PANEL_UNITS * PACKED_STRIDE));
 }
 
 sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept) {
@@ -118,8 +120,9 @@ void sc_tiled_column(const sc_tiled_batch *batch, const uint8_t *bytes, size_t w
 /* Rows between two cuts, which are at each stop and each slab's end. */
 typedef struct {
     sc_range rows;
-    size_t slab; /* its first row */
-    size_t stop; /* that follows, or SIZE_MAX */
+    size_t slab;    /* its first row */
+    size_t stop;    /* that follows, or SIZE_MAX */
+    sc_range order; /* its room in a plane's */
 } segment;
 
 /* One call of sc_tiled_sums_add(). */
@@ -129,11 +132,12 @@ typedef struct {
     sc_samples samples;
     segment *segments;
     size_t segment_count;
-    uint16_t *order;     /* planes x rows: each segment's rows by class, counted from their slab */
+    uint16_t *order;     /* for each plane, each segment's rows by class, as lines of their slab */
+    size_t order_length; /* of a plane's */
     uint16_t *sizes;     /* segments x cells */
     double *stop_counts; /* stops x cells */
     size_t *spills, spill_count;
-    size_t unit_tiles, units, panels;
+    size_t ways, units, panels;
 } addition;
 
 static void cut_segments(addition *add) {
@@ -142,8 +146,10 @@ static void cut_segments(addition *add) {
         size_t slab = first - first % SLAB_ROWS, end = SC_MIN(slab + SLAB_ROWS, batch->count);
         bool stops = stop < batch->stop_count && batch->stops[stop] <= end;
         end = stops ? batch->stops[stop] : end;
-        *SC_APPEND(add->segments, add->segment_count) =
-            (segment){{first, end}, slab, stops ? stop++ : SIZE_MAX};
+        size_t room = end - first + (SC_ORDER_STEP - 1) * SC_MIN(end - first, add->sums->shape.classes);
+        *SC_APPEND(add->segments, add->segment_count) = (segment){
+            {first, end}, slab, stops ? stop++ : SIZE_MAX, {add->order_length, add->order_length + room}};
+        add->order_length += room;
         first = end;
     }
 }
@@ -155,15 +161,15 @@ static void sort_segment(segment part, const uint16_t *classes, size_t class_cou
 #pragma GCC unroll 8
     for (size_t row = part.rows.first; row < part.rows.end; row++)
         next[classes[row]]++;
-    for (size_t c = 0, at = part.rows.first; c < class_count; at += sizes[c++]) {
+    for (size_t c = 0, at = part.order.first; c < class_count; c++) {
         sizes[c] = (uint16_t)next[c];
         next[c] = (uint32_t)at;
+        at += (sizes[c] + SC_ORDER_STEP - 1u) / SC_ORDER_STEP * SC_ORDER_STEP;
     }
-    /* Scattered stores would wait for each line in turn. */
-    memset(order + part.rows.first, 0, sc_range_length(part.rows) * sizeof *order);
+    memset(order + part.order.first, 0, sc_range_length(part.order) * sizeof *order);
 #pragma GCC unroll 8
     for (size_t row = part.rows.first; row < part.rows.end; row++)
-        order[next[classes[row]]++] = (uint16_t)(row - part.slab);
+        order[next[classes[row]]++] = (uint16_t)(row - part.slab + 1);
 }
 
 static void sort_plane(void *context, size_t plane, size_t worker) {
@@ -178,7 +184,7 @@ static void sort_plane(void *context, size_t plane, size_t worker) {
     for (size_t i = 0; i < add->segment_count; i++) {
         segment part = add->segments[i];
         uint16_t *sizes = add->sizes + i * cells + cell;
-        sort_segment(part, classes, count, sizes, next, add->order + plane * batch->count);
+        sort_segment(part, classes, count, sizes, next, add->order + plane * add->order_length);
         for (size_t c = 0; c < count; c++)
             counts[c] += sizes[c];
         if (part.stop == SIZE_MAX)
@@ -231,31 +237,65 @@ static void visit_tile(const addition *add, size_t index, size_t stop, const sc_
     add->batch->visit(add->batch->context, stop, &tile);
 }
 
-/* Adds the segments of one slab to one unit, whose first tile and table are given. */
-static void add_unit(const addition *add, sc_range segments, size_t tile, const sc_line *lines,
-                     sc_line *table, size_t worker) {
+/* One slab of one panel, packed. */
+typedef struct {
+    sc_range segments, tiles;
+    const sc_line *lines;
+    size_t stride;          /* between its units */
+    sc_tile_totals *totals; /* segments x PANEL_TILES */
+    size_t worker;
+} packed_slab;
+
+static void add_totals(sc_tile_totals *restrict to, const sc_tile_totals *restrict more) {
+    for (size_t lane = 0; lane < SC_TILE; lane++) {
+        to->sum[lane] += more->sum[lane];
+        to->squares[lane] += more->squares[lane];
+    }
+}
+
+/* The unit starts `at` tiles into the panel. */
+static void add_unit(const addition *add, const packed_slab *slab, size_t at, sc_line *table) {
     const sc_gather_kernels *kernels = SC_KERNELS(sc_gather);
     const sc_tiled_sums *sums = add->sums;
-    sc_unit unit = {lines, add->unit_tiles > 1,
-                    SC_MIN(add->unit_tiles, sc_tile_count(sums->shape.samples) - tile),
-                    sums->lines - sums->cells};
-    for (size_t half = 0; half < unit.tiles; half++) {
-        unit.tables[half] = table + half * sums->lines;
-        unit.totals[half] = &sums->totals[tile + half];
+    size_t tile = slab->tiles.first + at;
+    sc_unit unit = {slab->lines + at / add->ways * slab->stride, add->ways,
+                    SC_MIN(add->ways, slab->tiles.end - tile), sums->lines - sums->cells};
+    for (size_t way = 0; way < unit.tiles; way++) {
+        unit.tables[way] = table + way * sums->lines;
         for (size_t lane = 0; lane < SC_TILE; lane++)
-            unit.zeros[half].at[lane] =
-                sums->origins[tile + half].rounded.at[lane] + (float)sc_half_bias(add->samples.type);
+            unit.zeros[way].at[lane] =
+                sums->origins[tile + way].rounded.at[lane] + (float)sc_part_bias(add->samples.type);
     }
-    if (!sums->so_far.traces && !segments.first)
+    if (!sums->so_far.traces && !slab->segments.first)
         memset(table, 0, unit.tiles * sums->lines * sizeof *table);
-    for (size_t i = segments.first; i < segments.end; i++) {
+    for (size_t i = slab->segments.first; i < slab->segments.end; i++) {
         segment part = add->segments[i];
-        kernels->add_totals(&unit, (sc_range){part.rows.first - part.slab, part.rows.end - part.slab});
         for (size_t plane = 0, classes = sums->shape.classes; plane < sums->shape.planes; plane++)
-            kernels->add_classes(&unit, add->order + plane * add->batch->count + part.rows.first,
+            kernels->add_classes(&unit, add->order + plane * add->order_length + part.order.first,
                                  add->sizes + i * sums->cells + plane * classes, plane * classes, classes);
-        for (size_t half = 0; part.stop != SIZE_MAX && half < unit.tiles; half++)
-            visit_tile(add, tile + half, part.stop, unit.tables[half], worker);
+        for (size_t way = 0; way < unit.tiles; way++) {
+            add_totals(&sums->totals[tile + way], &slab->totals[i * PANEL_TILES + at + way]);
+            if (part.stop != SIZE_MAX)
+                visit_tile(add, tile + way, part.stop, unit.tables[way], slab->worker);
+        }
+    }
+}
+
+/* Moves on to the next slab. */
+static void pack_slab(const addition *add, packed_slab *slab, sc_line *room) {
+    sc_range *segments = &slab->segments;
+    size_t first = add->segments[segments->first = segments->end].slab;
+    while (segments->end < add->segment_count && add->segments[segments->end].slab == first)
+        segments->end++;
+    slab->stride = add->segments[segments->end - 1].rows.end - first + PACKED_GAP;
+    for (size_t unit = 0; unit < PANEL_UNITS; unit++)
+        room[unit * slab->stride] = (sc_line){0};
+    for (size_t i = segments->first; i < segments->end; i++) {
+        sc_range rows = add->segments[i].rows;
+        sc_panel panel = {add->samples, add->batch->rows + rows.first, sc_range_length(rows), slab->tiles,
+                          add->sums->origins};
+        SC_KERNELS(sc_gather)->pack(&panel, add->ways, room + 1 + (rows.first - first), slab->stride,
+                                    slab->totals + i * PANEL_TILES);
     }
 }
 
@@ -263,28 +303,29 @@ static void add_panel(void *context, size_t index, size_t worker) {
     const addition *add = context;
     const sc_tiled_sums *sums = add->sums;
     sc_range tiles = {
-        index * add->units / add->panels * add->unit_tiles,
-        SC_MIN((index + 1) * add->units / add->panels * add->unit_tiles, sc_tile_count(sums->shape.samples))};
-    sc_line *packed = sums->scratch + worker * scratch_lines(sums),
-            *spare = packed + PANEL_TILES * PACKED_STRIDE;
+        index * add->units / add->panels * add->ways,
+        SC_MIN((index + 1) * add->units / add->panels * add->ways, sc_tile_count(sums->shape.samples))};
+    sc_line *room = sums->scratch + worker * scratch_lines(sums), *spare = room + PANEL_UNITS * PACKED_STRIDE;
+    SC_SCOPED sc_tile_totals *totals = SC_NEW(sc_tile_totals, add->segment_count * PANEL_TILES);
+    packed_slab slab = {.tiles = tiles, .lines = room, .totals = totals, .worker = worker};
     /* With one slab and nothing to keep, every unit takes the same table, which stays in the cache. */
     size_t spare_stride = add->batch->count < SLAB_ROWS ? 0 : sums->lines;
-    for (sc_range segments = {0, 0}; (segments.first = segments.end) < add->segment_count;) {
-        size_t slab = add->segments[segments.first].slab;
-        while (segments.end < add->segment_count && add->segments[segments.end].slab == slab)
-            segments.end++;
-        sc_panel panel = {add->samples, add->batch->rows + slab,
-                          add->segments[segments.end - 1].rows.end - slab, tiles, sums->origins};
-        size_t stride = panel.count + PACKED_GAP;
-        SC_KERNELS(sc_gather)->pack(&panel, add->unit_tiles > 1, packed, stride);
-        for (size_t at = 0; tiles.first + at < tiles.end; at += add->unit_tiles)
-            add_unit(add, segments, tiles.first + at, packed + at / add->unit_tiles * stride,
+    while (slab.segments.end < add->segment_count) {
+        pack_slab(add, &slab, room);
+        for (size_t at = 0; tiles.first + at < tiles.end; at += add->ways)
+            add_unit(add, &slab, at,
                      sums->narrow ? sums->narrow + (tiles.first + at) * sums->lines
-                                  : spare + at * spare_stride,
-                     worker);
+                                  : spare + at * spare_stride);
     }
     for (size_t tile = tiles.first; tile < tiles.end; tile++)
         spill(add, tile);
+}
+
+/* Sums of bytes are exact, so it changes no bit that few tiles are spread over more threads. */
+static size_t choose_ways(const sc_tiled_sums *sums, sc_dtype type) {
+    if (sc_dtype_size(type) > 2 || sums->shape.squares)
+        return 1;
+    return sc_dtype_size(type) == 1 && sc_tile_count(sums->shape.samples) > 2 * sums->workers ? 4 : 2;
 }
 
 void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch) {
@@ -295,7 +336,7 @@ void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch) {
     if (!sums->so_far.traces)
         sc_tile_origins(add.samples, batch->rows, batch->count, sums->origins);
     cut_segments(&add);
-    add.order = SC_NEW_ALIGNED(uint16_t, sums->shape.planes * batch->count);
+    add.order = SC_NEW_ALIGNED(uint16_t, sums->shape.planes * add.order_length);
     add.sizes = SC_NEW(uint16_t, add.segment_count * sums->cells);
     add.stop_counts = SC_NEW(double, batch->stop_count * sums->cells);
     add.spills = SC_NEW(size_t, sums->cells);
@@ -303,9 +344,9 @@ void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch) {
     if (sums->narrow)
         plan_spills(&add);
 
-    add.unit_tiles = sc_dtype_size(add.samples.type) <= 2 && !sums->shape.squares ? 2 : 1;
-    add.units = (sc_tile_count(sums->shape.samples) + add.unit_tiles - 1) / add.unit_tiles;
-    size_t at_once = PANEL_TILES / add.unit_tiles * sums->workers;
+    add.ways = choose_ways(sums, add.samples.type);
+    add.units = (sc_tile_count(sums->shape.samples) + add.ways - 1) / add.ways;
+    size_t at_once = PANEL_UNITS * sums->workers;
     add.panels = SC_MIN(add.units, (add.units + at_once - 1) / at_once * sums->workers);
     sc_parallel_for(add.panels, add_panel, &add);
     sums->so_far.traces += batch->count;

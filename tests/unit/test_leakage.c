@@ -173,6 +173,36 @@ static void every_type_and_length_matches_two_passes(void **state) {
     }
 }
 
+/* Half of the traces share a class, which is more than a narrow lane can sum at once. */
+static void full_scale_bytes_are_summed_exactly_on_any_number_of_threads(void **state) {
+    (void)state;
+    size_t threads = sc_threads();
+    for (sc_dtype type = SC_I8; type <= SC_U8; type++) {
+        capture c = make_capture(type, 9001, 83 + 16 * type, false, 256);
+        c.plan.tests[SC_TEST_SOST] = false;
+        size_t count = c.plan.traces * c.plan.samples;
+        for (size_t i = 0; i < count; i++)
+            store(type, c.samples + i, c.exact[i] > 128 * type + 4 ? 127 + 128 * type : 128.0 * type - 128);
+        sc_to_f64(c.samples, type, count, c.exact);
+        FOR_EACH_ISA() {
+            sc_threads_set(1);
+            sc_survey *one = run(&c);
+            sc_threads_set(5);
+            sc_survey *five = run(&c);
+            for (size_t s = 0; s < c.plan.samples; s += 14)
+                check_sample(one, &c, s);
+            for (sc_test test = SC_TEST_SNR; test <= SC_TEST_CPA; test++) {
+                sc_curves a = sc_survey_curves(one, test), b = sc_survey_curves(five, test);
+                assert_memory_equal(a.values, b.values, a.rows * a.samples * sizeof(float));
+            }
+            sc_survey_free(one);
+            sc_survey_free(five);
+        }
+        free_capture(&c);
+    }
+    sc_threads_set(threads);
+}
+
 static void cpa_scores_every_guess_at_every_rung(void **state) {
     (void)state;
     for (int extra = 0; extra < 2; extra++) {
@@ -366,6 +396,7 @@ static void windows_follow_the_shape_not_the_highest_peak(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_and_length_matches_two_passes),
+        cmocka_unit_test(full_scale_bytes_are_summed_exactly_on_any_number_of_threads),
         cmocka_unit_test(cpa_scores_every_guess_at_every_rung),
         cmocka_unit_test(passes_restarts_and_threads_change_no_bit),
         cmocka_unit_test(long_runs_of_full_scale_integers_stay_precise),
