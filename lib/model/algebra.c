@@ -106,8 +106,8 @@ size_t sc_principal_axes(const double *a, size_t rows, size_t n, double least, s
         return 0;
     lapack_int found = 0;
     if (LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', most < side ? 'I' : 'V', 'U', side, gram, side, least, INFINITY,
-                       side - SC_MIN(most, side) + 1, side, 0, &found, found_values, found_vectors, side,
-                       support))
+                       side - SC_MIN(most, side) + 1, side, 1e-7 * least, &found, found_values, found_vectors,
+                       side, support))
         return 0;
     size_t count = 0;
     for (; found-- > 0 && found_values[found] > least; count++) {

@@ -79,6 +79,17 @@ typedef struct {
     size_t point_count;
 } fold;
 
+/* Small fits allocate so often that threads would mostly wait for the heap. */
+static void share_out(const trial *t, size_t count, sc_job *job, void *context) {
+    enum { LARGE_SAMPLES = 56, LARGE_WINDOWS = 4096 };
+    if (t->sums->samples >= LARGE_SAMPLES || t->sums->class_products ||
+        t->window_count * t->held.traces >= LARGE_WINDOWS)
+        sc_parallel_for(count, job, context);
+    else
+        for (size_t index = 0; index < count; index++)
+            job(context, index, 0);
+}
+
 static void try_size(void *context, size_t index, size_t worker) {
     const fold *f = context;
     const trial *t = f->whole;
@@ -103,11 +114,11 @@ static void try_fold(void *context, size_t index, size_t worker) {
     SC_SCOPED sc_classes *rest = sc_classes_new(sums);
     SC_SCOPED uint32_t *points = SC_NEW(uint32_t, t->sizes[0]);
     fold f = {t, rows, held, rest, points, sc_points_choose(rest, t->settings->points, t->sizes[0], points)};
-    sc_parallel_for(t->size_count, try_size, &f);
+    share_out(t, t->size_count, try_size, &f);
 }
 
 static void run_trial(trial *t) {
-    sc_parallel_for(t->held.folds, try_fold, t);
+    share_out(t, t->held.folds, try_fold, t);
 }
 
 typedef struct {
@@ -142,26 +153,39 @@ static size_t best_size(const trial *t) {
 
 typedef struct {
     const sc_pool *pool;
-    trial first; /* that of window 0 */
+    trial all; /* with the bits of every window */
 } separate_trials;
 
 static void try_alone(void *context, size_t window, size_t worker) {
-    const separate_trials *all = context;
+    const separate_trials *trials = context;
     (void)worker;
-    trial t = all->first;
-    t.sums = all->pool->sums[window]->sums;
+    trial t = trials->all;
+    t.sums = trials->pool->sums[window]->sums;
     t.windows = &(sc_examples){t.windows[window].samples, t.windows[window].values};
+    t.window_count = 1;
     t.bits += window * t.held.traces;
     run_trial(&t);
 }
 
-static void compare_windows(const sc_pool *pool, const trial *pooled, sc_pool_fit *fit) {
-    size_t n = pool->window_count * pooled->held.traces;
+void sc_compare_windows(const sc_pool *pool, sc_pool_settings settings, sc_pool_fit *fit) {
+    if (!fit->held_information || pool->sum_count < 2)
+        return;
+    if (fit->fell_back)
+        settings.gaussian.family = SC_POOLED_TEMPLATE;
+    split held = plan_split(pool, settings.thorough);
+    size_t n = pool->window_count * held.traces;
     SC_SCOPED float *bits = SC_NEW(float, n);
-    separate_trials all = {
-        pool, {pooled->settings, NULL, pool->windows, 1, pooled->held, {fit->point_count}, 1, bits}};
-    sc_parallel_for(pool->window_count, try_alone, &all);
-    average gain = average_of(bits, pooled->bits, n), separate = average_of(bits, NULL, n);
+    separate_trials trials = {pool,
+                              {&settings,
+                               pool->sums[0]->sums,
+                               pool->windows,
+                               pool->window_count,
+                               held,
+                               {fit->point_count},
+                               1,
+                               bits}};
+    share_out(&trials.all, pool->window_count, try_alone, &trials);
+    average gain = average_of(bits, fit->held_information, n), separate = average_of(bits, NULL, n);
     fit->separate_information = separate.mean;
     fit->pooling_hurts =
         separate.mean > 3 * separate.error && gain.mean > fmax(3 * gain.error, separate.mean / 10);
@@ -214,16 +238,14 @@ static void validate(const sc_pool *pool, sc_pool_settings *settings, const sc_c
     fit->information_error = information.error;
     for (size_t w = 0; w < pool->window_count; w++)
         fit->window_information[w] = average_of(t.bits + w * held.traces, NULL, held.traces).mean;
-    if (settings->thorough && pool->sum_count > 1)
-        compare_windows(pool, &t, fit);
-    free(t.bits);
+    fit->held_information = t.bits;
 }
 
 sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings) {
     const sc_class_sums *first = pool->sums[0]->sums;
-    SC_SCOPED sc_class_sums *merged = pool->sum_count > 1 || pool->windows->baseline
-                                          ? sc_class_sums_new(first->classes, first->samples, first->moments)
-                                          : NULL;
+    bool apart = pool->sum_count == pool->window_count && (pool->sum_count > 1 || pool->windows->baseline);
+    SC_SCOPED sc_class_sums *merged =
+        apart ? sc_class_sums_new(first->classes, first->samples, first->moments) : NULL;
     for (size_t i = 0; merged && i < pool->sum_count; i++)
         sc_class_sums_merge_less(merged, pool->sums[i]->sums, pool->windows[i].baseline, 1);
     SC_SCOPED sc_classes *pooled = merged ? sc_classes_new(merged) : NULL;
@@ -254,5 +276,6 @@ void sc_pool_fit_clear(sc_pool_fit *fit) {
     sc_model_free(fit->model);
     free(fit->points);
     free(fit->window_information);
+    free(fit->held_information);
     *fit = (sc_pool_fit){0};
 }

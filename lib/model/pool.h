@@ -9,14 +9,14 @@ typedef struct {
     sc_gaussian_settings gaussian;
     sc_point_settings points;
     size_t point_count; /* at most; 0 to choose it by held-out likelihood */
-    bool thorough;      /* hold out more, and compare the windows with each other */
+    bool thorough;      /* hold out more */
 } sc_pool_settings;
 
 /* One window of the first traces. They are in the sums too, and are taken out of them to be held out. */
 typedef struct {
     sc_samples samples; /* the same columns as the sums */
     const uint8_t *values;
-    const double *baseline; /* to take from them and from the window's sums, or NULL */
+    const double *baseline; /* or NULL; sums of all windows are without it already */
 } sc_examples;
 
 /* All is borrowed. */
@@ -40,6 +40,9 @@ typedef struct {
     bool fell_back;           /* from templates to pooled ones, which did clearly better */
     double information, information_error;
     double *window_information;
+    float *held_information; /* windows x held-out traces, or NULL */
+
+    /* From sc_compare_windows(). */
     double separate_information; /* with a model for each window */
     double likeness;             /* of the windows' linear leakage: 1 if the same, 0 if unrelated */
     bool pooling_hurts;
@@ -48,6 +51,9 @@ typedef struct {
 /* The caller releases the outcome with sc_pool_fit_clear(). */
 sc_pool_fit sc_fit_pool(const sc_pool *pool, sc_pool_settings settings);
 void sc_pool_fit_clear(sc_pool_fit *fit);
+
+/* Completes a fit of the same pool and settings, where each of several windows has its own sums. */
+void sc_compare_windows(const sc_pool *pool, sc_pool_settings settings, sc_pool_fit *fit);
 
 /* The share of the windows' leakage, linear in the bits, that they have in common, with the noise of its
  * estimate taken out (an intraclass correlation). NaN if they show too little. */

@@ -11,7 +11,8 @@ static json_t *describe_part(const sc_layout *layout, const sc_part_fit *parts, 
     size_t windows = json_array_size(parts[part].sboxes);
     json_t *points = json_array(), *by_sbox = json_array();
     for (size_t i = 0; i < fit->point_count; i++)
-        json_array_append_new(points, json_integer(fit->points[i]));
+        json_array_append_new(points,
+                              json_integer((json_int_t)sc_layout_column(layout, part, fit->points[i])));
     for (size_t w = 0; w < windows; w++)
         json_array_append_new(by_sbox, sc_json_measure(fit->window_information[w]));
     const char *share = part < layout->profiling->pool_count ? "masked value" : "mask";

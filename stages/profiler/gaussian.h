@@ -52,6 +52,11 @@ static inline size_t sc_layout_part(const sc_layout *layout, size_t view) {
     return view / windows->count * layout->profiling->pool_count + windows->pools[view % windows->count];
 }
 
+/* Where in its window a part's kept sample is. */
+static inline size_t sc_layout_column(const sc_layout *layout, size_t part, size_t kept) {
+    return layout->columns ? layout->columns[part * layout->kept + kept] : kept;
+}
+
 /* The byte of each view of a batch's traces: shares x rows x windows. The caller frees them. */
 uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch);
 /* The kept samples of one view, which are gathered in `room` (rows x kept doubles) if they must be. */
@@ -117,10 +122,13 @@ bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t b
 /* Fits and publishes the models of all that the stage has consumed. */
 bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last, sc_error *err);
 
-/* One part's fit, and the S-boxes that went into it. */
+/* One part's fit, and what went into it. */
 typedef struct {
     sc_pool_fit fit;
     json_t *sboxes;
+    const sc_classes **cells;
+    sc_examples *examples;
+    double *baselines; /* those of the examples */
 } sc_part_fit;
 
 /* Gives the notes on the last fits, and returns members for the stage's entry in result.json. */

@@ -202,8 +202,10 @@ static sc_mlp_evidence all_evidence(const training *run) {
     return all;
 }
 
-static json_t *report_evidence(const training *run) {
+static json_t *report_evidence(void *context, double *information) {
+    const training *run = context;
     sc_mlp_evidence all = all_evidence(run);
+    *information = all.information / (double)all.rows;
     json_t *by_sbox = json_array();
     bool leaks = sc_mlp_shows_leakage(&all);
     for (const sc_mlp_evidence *window = run->evidence;
@@ -230,16 +232,7 @@ static bool publish(training *run, sc_error *err) {
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         models[pool] = sc_mlp_model_new(sc_mlp_trainer_best(run->trainers[pool]));
-    json_auto_t *report = report_evidence(run);
-    sc_mlp_evidence all = all_evidence(run);
-    sc_fitted fitted = {&run->census,
-                        &first,
-                        models,
-                        silent,
-                        all.information / (double)all.rows,
-                        .last = true,
-                        .report = report,
-                        .baselines = run->baselines};
+    sc_fitted fitted = {&run->census, &first, models, silent, true, report_evidence, run, run->baselines};
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_model_free(models[pool]);

@@ -85,9 +85,12 @@ typedef struct {
     const sc_survey *survey;
     sc_model *const *models; /* by pool */
     const bool *silent;      /* by window, or NULL */
-    double information;      /* perceived, on held-out traces: bits a window; NaN if not measured */
     bool last;
-    json_t *report;          /* more members for the last one's entry in result.json, or NULL */
+    /* Of the last: makes members for the entry in result.json, and writes the perceived information on
+     * held-out traces (bits a window, or NaN). It is called once the record is out, so that no attack waits
+     * for it. */
+    json_t *(*report)(void *context, double *information);
+    void *context;
     const double *baselines; /* windows x length: what the models expect to be subtracted; or NULL */
 } sc_fitted;
 

@@ -37,8 +37,9 @@ void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
 }
 
 static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile record) {
-    json_t *members = fitted->report ? json_copy(fitted->report) : json_object();
-    json_object_set_new(members, "perceived_information", sc_json_measure(fitted->information));
+    double information;
+    json_t *members = fitted->report(fitted->context, &information);
+    json_object_set_new(members, "perceived_information", sc_json_measure(information));
     json_object_set_new(members, "baselines_differ", json_boolean(fitted->baselines));
     SC_SCOPED char *report = record.report = json_dumps(members, JSON_COMPACT);
     json_decref(members);

@@ -8,8 +8,6 @@
 #include "model/presence.h"
 #include "model/shares.h"
 
-#include <math.h>
-
 typedef struct {
     const sc_layout *layout;
     const sc_sums *sums;
@@ -71,6 +69,12 @@ static sc_pool_settings settings_of(const refit *job, size_t part) {
         .thorough = job->last};
 }
 
+static sc_pool pool_of(const refit *job, const sc_part_fit *part) {
+    size_t count = json_array_size(part->sboxes);
+    return (sc_pool){part->cells, job->layout->by_view ? count : 1, part->examples, count,
+                     job->sums->census.traces};
+}
+
 /* Silent windows would dilute the others' leakage, and unvaried ones would pass their own means off as a
  * class's. So they are left out, unless there are no others. */
 static void fit_part(void *context, size_t part, size_t worker) {
@@ -78,29 +82,36 @@ static void fit_part(void *context, size_t part, size_t worker) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
     (void)worker;
-    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, windows->count);
-    SC_SCOPED sc_examples *examples = SC_NEW(sc_examples, windows->count);
-    SC_SCOPED double *baselines = job->baselines ? SC_NEW(double, (windows->count * layout->kept)) : NULL;
-    json_t *sboxes = json_array();
+    sc_part_fit *mine = &job->parts[part];
+    mine->sboxes = json_array();
     size_t count = 0;
+    SC_SCOPED size_t *views = NULL;
     for (sc_presence kind = SC_WINDOW_USABLE; !count && kind <= SC_WINDOW_SILENT; kind++)
         for (size_t view = 0; view < sc_layout_views(layout); view++)
-            if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind) {
-                cells[count] = job->cells[layout->by_view ? view : part];
-                examples[count] = job->first->views[view];
-                if (job->baselines)
-                    examples[count].baseline = kept_baseline(job, view, baselines + count * layout->kept);
-                count++;
-                json_array_append_new(sboxes, json_integer(windows->sboxes[view % windows->count]));
-            }
-    sc_pool pool = {cells, layout->by_view ? count : 1, examples, count, job->sums->census.traces};
-    sc_pool_fit fit = sc_fit_pool(&pool, settings_of(job, part));
-    const uint32_t *columns = columns_of(layout, part);
-    for (size_t i = 0; columns && i < fit.point_count; i++)
-        fit.points[i] = columns[fit.points[i]];
-    if (columns)
-        sc_gaussian_widen(fit.model, columns, windows->length);
-    job->parts[part] = (sc_part_fit){fit, sboxes};
+            if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind)
+                *SC_APPEND(views, count) = view;
+    mine->cells = SC_NEW(const sc_classes *, count);
+    mine->examples = SC_NEW(sc_examples, count);
+    mine->baselines = SC_NEW(double, (count * layout->kept));
+    for (size_t i = 0; i < count; i++) {
+        mine->cells[i] = job->cells[layout->by_view ? views[i] : part];
+        mine->examples[i] = job->first->views[views[i]];
+        if (job->baselines)
+            mine->examples[i].baseline = kept_baseline(job, views[i], mine->baselines + i * layout->kept);
+        json_array_append_new(mine->sboxes, json_integer(windows->sboxes[views[i] % windows->count]));
+    }
+    sc_pool pool = pool_of(job, mine);
+    mine->fit = sc_fit_pool(&pool, settings_of(job, part));
+    if (layout->columns)
+        sc_gaussian_widen(mine->fit.model, columns_of(layout, part), windows->length);
+}
+
+static void clear_part(sc_part_fit *part) {
+    sc_pool_fit_clear(&part->fit);
+    json_decref(part->sboxes);
+    free(part->cells);
+    free(part->examples);
+    free(part->baselines);
 }
 
 static bool check_last_fit(const refit *job, sc_error *err) {
@@ -141,7 +152,17 @@ static void note_unvaried(const refit *job) {
                       list);
 }
 
-static bool publish(const refit *job, sc_error *err) {
+static json_t *report(void *context, double *information) {
+    const refit *job = context;
+    for (size_t part = 0; part < sc_layout_parts(job->layout); part++) {
+        sc_pool pool = pool_of(job, &job->parts[part]);
+        sc_compare_windows(&pool, settings_of(job, part), &job->parts[part].fit);
+    }
+    note_unvaried(job);
+    return sc_fits_report(job->layout, job->parts, information);
+}
+
+static bool publish(refit *job, sc_error *err) {
     const sc_profiling *profiling = job->layout->profiling;
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
@@ -149,14 +170,9 @@ static bool publish(const refit *job, sc_error *err) {
     SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
     for (size_t w = 0; w < profiling->windows.count; w++)
         silent[w] = job->presence[w] == SC_WINDOW_SILENT;
-    sc_fitted fitted = {&job->sums->census, &job->first->survey,        models, silent, NAN,
-                        job->last,          .baselines = job->baselines};
-    if (job->last) {
-        note_unvaried(job);
-        fitted.report = sc_fits_report(job->layout, job->parts, &fitted.information);
-    }
+    sc_fitted fitted = {&job->sums->census, &job->first->survey, models, silent, job->last, report, job,
+                        job->baselines};
     bool ok = sc_profiling_publish(profiling, &fitted, err);
-    json_decref(fitted.report);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_model_free(models[pool]);
     return ok;
@@ -179,10 +195,8 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
         find_baselines(&job, part);
     sc_parallel_for(part_count, fit_part, &job);
     bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);
-    for (size_t part = 0; part < part_count; part++) {
-        sc_pool_fit_clear(&parts[part].fit);
-        json_decref(parts[part].sboxes);
-    }
+    for (size_t part = 0; part < part_count; part++)
+        clear_part(&parts[part]);
     for (size_t i = 0; i < sums->cell_count; i++)
         free((void *)cells[i]);
     free(job.baselines);

@@ -89,8 +89,11 @@ static void release(capture *made) {
 
 static sc_pool_fit fit_device(device *leak, size_t traces, sc_family family, size_t points) {
     CAPTURE made = measure(leak, traces, family, 1);
-    return sc_fit_pool(&(sc_pool){made.classes, WINDOWS, made.windows, WINDOWS, traces},
-                       (sc_pool_settings){{family, true}, .point_count = points, .thorough = true});
+    sc_pool pool = {made.classes, WINDOWS, made.windows, WINDOWS, traces};
+    sc_pool_settings settings = {{family, true}, .point_count = points, .thorough = true};
+    sc_pool_fit fit = sc_fit_pool(&pool, settings);
+    sc_compare_windows(&pool, settings, &fit);
+    return fit;
 }
 
 static float *scores_of(const sc_model *model, sc_samples windows) {
