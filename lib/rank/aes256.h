@@ -21,7 +21,7 @@ typedef struct {
     double byte_ranks[2 * SC_AES_BLOCK]; /* those of round 2 are under the key's own left half */
 } sc_aes256_ranks;
 
-enum { SC_AES256_SAMPLES = 1 << 17 };
+enum { SC_AES256_SAMPLES = 1 << 19 };
 
 /* Of the settings, `bits`, `seed` and `samples` count. A sample is one left for each column, and the default
  * budget is SC_AES256_SAMPLES for each rank. The result depends on the arguments alone. */
