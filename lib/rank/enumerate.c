@@ -4,90 +4,95 @@
 #include "base/parallel.h"
 #include "rank/order.h"
 
-#include <string.h>
+#include <stdatomic.h>
 
-/* Runs are queued and cut into tasks, which threads share. */
-enum { MOST_RUNS = 1 << 16, MOST_TASKS = 1 << 9, TASK_KEYS = 1 << 16, BUFFER_KEYS = 512 };
+enum { BUFFER_KEYS = 512, BUFFERS_A_LOOK = 128 };
 
+/* How far the trials of one slice of a band have come. */
 typedef struct {
-    size_t first_run, end_run;
-    uint64_t tried; /* its keys; once it has found the key, those up to it */
-    bool found;
+    _Alignas(64) atomic_uint_fast64_t tried; /* once it has found the key, those up to it */
+    atomic_bool found;
     sc_key_block subkeys;
-} task;
+} progress;
 
 typedef struct {
     const sc_known_pair *pair;
-    uint64_t unqueued; /* of the budget */
-    sc_key_run runs[MOST_RUNS];
-    task tasks[MOST_TASKS];
-    size_t run_count, task_count;
-    sc_enumeration *result;
     sc_key_order *order;
+    uint64_t left; /* of the budget, before this band */
+    progress *slices;
 } search;
 
-static bool try_buffer(const search *self, const sc_key_block *keys, size_t n, task *work) {
-    size_t at = SC_KERNELS(sc_trial)->search(self->pair, keys, n);
-    work->found = at < n;
-    work->tried += at + work->found;
-    if (work->found)
-        work->subkeys = keys[at];
-    return work->found;
+typedef struct {
+    _Alignas(64) sc_key_block keys[BUFFER_KEYS + SC_TRIAL_SPILL];
+    size_t filled;
+    const search *search;
+    progress *slice;
+} trials;
+
+/* Slices count in their order, whichever thread is first. This one stops once those before it leave it
+ * nothing. */
+static bool still_counts(const search *self, const progress *slice) {
+    uint64_t tried = 0;
+    for (const progress *each = self->slices; each <= slice; each++) {
+        tried += each->tried;
+        if (each->found)
+            return false;
+    }
+    return tried < self->left;
 }
 
-static void run_task(void *context, size_t index, size_t worker) {
+/* Returns whether the slice goes on. */
+static bool try_buffer(trials *self) {
+    progress *slice = self->slice;
+    size_t at = SC_KERNELS(sc_trial)->search(self->search->pair, self->keys, self->filled);
+    bool found = at < self->filled;
+    uint64_t before = atomic_load_explicit(&slice->tried, memory_order_relaxed);
+    atomic_store_explicit(&slice->tried, before + at + found, memory_order_relaxed);
+    self->filled = 0;
+    if (found) {
+        slice->subkeys = self->keys[at];
+        slice->found = true;
+    }
+    return !found && (before / BUFFER_KEYS % BUFFERS_A_LOOK || still_counts(self->search, slice));
+}
+
+static bool try_run(void *context, const sc_key_run *run) {
+    trials *self = context;
+    for (size_t done = 0, n; done < run->count; done += n) {
+        n = SC_MIN(run->count - done, BUFFER_KEYS - self->filled);
+        SC_KERNELS(sc_trial)->join(self->keys + self->filled, run->prefix, run->parts + done, n);
+        self->filled += n;
+        if (self->filled == BUFFER_KEYS && !try_buffer(self))
+            return false;
+    }
+    return true;
+}
+
+static void try_slice(void *context, size_t slice, size_t worker) {
     (void)worker;
-    search *self = context;
-    task *work = &self->tasks[index];
-    _Alignas(64) sc_key_block keys[BUFFER_KEYS] = {0};
-    size_t filled = 0;
-    work->tried = 0;
-    for (size_t r = work->first_run; r < work->end_run; r++) {
-        sc_key_run run = self->runs[r];
-        while (run.count) {
-            size_t n = SC_MIN(run.count, BUFFER_KEYS - filled);
-#pragma GCC unroll 4
-            for (size_t i = 0; i < n; i++)
-                keys[filled + i] = run.prefix ^ run.parts[i];
-            run.parts += n;
-            run.count -= n;
-            filled = (filled + n) % BUFFER_KEYS;
-            if (!filled && try_buffer(self, keys, BUFFER_KEYS, work))
-                return;
+    const search *self = context;
+    trials mine = {.search = self, .slice = &self->slices[slice]};
+    sc_key_order_visit(self->order, slice, try_run, &mine);
+    if (mine.filled)
+        try_buffer(&mine);
+}
+
+static void try_band(search *self, size_t count, sc_enumeration *result) {
+    SC_SCOPED progress *slices = self->slices = SC_NEW_ALIGNED(progress, count);
+    for (size_t s = 0; s < count; s++)
+        slices[s] = (progress){0};
+    sc_parallel_for(count, try_slice, self);
+    for (const progress *slice = slices; slice < slices + count && !result->found; slice++) {
+        uint64_t tried = SC_MIN(slice->tried, self->left);
+        result->found = slice->found && tried == slice->tried;
+        result->tried += tried;
+        self->left -= tried;
+        if (result->found) {
+            sc_target_master_key(self->pair->target, (const uint8_t *)&slice->subkeys, SC_AES_BLOCK,
+                                 result->key);
+            result->position = sc_key_order_place(self->order, slice->subkeys, result->tried);
         }
     }
-    try_buffer(self, keys, filled, work);
-}
-
-/* Returns whether the search goes on. */
-static bool try_queue(search *self) {
-    sc_enumeration *result = self->result;
-    sc_parallel_for(self->task_count, run_task, self);
-    for (size_t i = 0; i < self->task_count && !result->found; i++) {
-        result->tried += self->tasks[i].tried;
-        result->found = self->tasks[i].found;
-        if (!result->found)
-            continue;
-        sc_key_block subkeys = self->tasks[i].subkeys;
-        sc_target_master_key(self->pair->target, (const uint8_t *)&subkeys, SC_AES_BLOCK, result->key);
-        result->position = sc_key_order_place(self->order, subkeys, result->tried);
-    }
-    self->run_count = self->task_count = 0;
-    return !result->found && self->unqueued;
-}
-
-static bool queue_run(void *context, const sc_key_run *run) {
-    search *self = context;
-    if (!self->task_count || self->tasks[self->task_count - 1].tried >= TASK_KEYS)
-        self->tasks[self->task_count++] = (task){.first_run = self->run_count};
-    task *work = &self->tasks[self->task_count - 1];
-    size_t count = SC_MIN(run->count, self->unqueued);
-    self->runs[self->run_count++] = (sc_key_run){run->prefix, run->parts, count};
-    work->end_run = self->run_count;
-    work->tried += count;
-    self->unqueued -= count;
-    return (self->unqueued && self->run_count < MOST_RUNS && self->task_count < MOST_TASKS) ||
-           try_queue(self);
 }
 
 bool sc_enumerate(sc_score_table table, const sc_known_pair *pair, uint64_t budget, sc_enumeration *result,
@@ -99,14 +104,10 @@ bool sc_enumerate(sc_score_table table, const sc_known_pair *pair, uint64_t budg
     if (!sc_table_survey(table, rows, err))
         return false;
     *result = (sc_enumeration){.key_bytes = SC_AES_BLOCK};
-    SC_SCOPED search *self = SC_NEW(search, 1);
-    self->pair = pair;
-    self->unqueued = budget;
-    self->result = result;
-    self->order = sc_key_order_new(table, rows, budget);
-    for (bool more = true; more;)
-        more = sc_key_order_next(self->order, queue_run, self) && try_queue(self);
-    sc_key_order_free(self->order);
+    search self = {pair, sc_key_order_new(table, rows, budget), budget};
+    for (size_t slices; !result->found && self.left && (slices = sc_key_order_next(self.order));)
+        try_band(&self, slices, result);
+    sc_key_order_free(self.order);
     return true;
 }
 

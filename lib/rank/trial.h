@@ -13,9 +13,11 @@ typedef struct {
 
 typedef uint8_t sc_key_block __attribute__((vector_size(SC_AES_BLOCK), aligned(1), may_alias));
 
-enum { SC_TRIAL_GROUP = 32 };
+enum { SC_TRIAL_GROUP = 32, SC_TRIAL_SPILL = 7 };
 
 typedef struct {
+    /* keys[i] = prefix ^ parts[i]. It may read and write SC_TRIAL_SPILL more. */
+    void (*join)(sc_key_block *keys, sc_key_block prefix, const sc_key_block *parts, size_t n);
     /* The index of the first key that fits, or n. It may read on to a multiple of SC_TRIAL_GROUP. */
     size_t (*search)(const sc_known_pair *pair, const sc_key_block *keys, size_t n);
 } sc_trial_kernels;

@@ -1,6 +1,16 @@
 #include "base/vector.h"
 #include "rank/trial.h"
 
+static void join(sc_key_block *keys, sc_key_block prefix, const sc_key_block *parts, size_t n) {
+    enum { KEYS = SC_VEC_BYTES / SC_AES_BLOCK };
+    sc_vu64 prefixes;
+    for (size_t i = 0; i < SC_LANES(uint64_t); i++)
+        prefixes[i] = ((uint64_t SC_VECTOR_OF(SC_AES_BLOCK))prefix)[i % 2];
+    for (size_t first = 0; first < n; first += SC_TRIAL_SPILL + 1)
+        for (size_t i = 0; i <= SC_TRIAL_SPILL; i += KEYS)
+            *(sc_vu64 *)(keys + first + i) = prefixes ^ *(const sc_vu64 *)(parts + first + i);
+}
+
 static size_t search_plainly(const sc_known_pair *pair, const sc_key_block *keys, size_t first, size_t end) {
     while (first < end && !sc_subkeys_fit(pair, (const uint8_t *)&keys[first], SC_AES_BLOCK))
         first++;
@@ -107,4 +117,4 @@ static size_t search(const sc_known_pair *pair, const sc_key_block *keys, size_t
 
 #endif
 
-SC_DEFINE_KERNELS(sc_trial) = {.search = search};
+SC_DEFINE_KERNELS(sc_trial) = {.join = join, .search = search};

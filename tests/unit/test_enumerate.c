@@ -93,8 +93,9 @@ static void visit_all(const double *scores, sc_run_visitor *visit, void *context
     sc_error err;
     assert_ok(sc_table_survey(table, rows, &err), err);
     sc_key_order *order = sc_key_order_new(table, rows, UINT64_MAX);
-    while (sc_key_order_next(order, visit, context))
-        continue;
+    for (size_t slices; (slices = sc_key_order_next(order));)
+        while (slices--)
+            sc_key_order_visit(order, slices, visit, context);
     sc_key_order_free(order);
 }
 
