@@ -160,11 +160,11 @@ void sc_cpa_visit(sc_cpa *cpa, size_t stop, const sc_tile *tile, float *curves, 
     for (size_t byte = 0; byte < SC_CPA_BYTES; byte++) {
         for (size_t slice = 0; slice < cpa->slices; slice++) {
             sc_tile_centred(tile, (byte * cpa->slices + slice) * 256, centred);
-            kernels->filter(centred, cpa->spectra[slice], slice > 0, product);
+            kernels->filter(centred, cpa->spectra[slice], slice == 0, slice + 1 == cpa->slices, product);
         }
         float *best = cpa->best + (stop * cpa->workers + tile->worker) * SC_CPA_SCORES + byte * 256;
         kernels->correlations(product, cpa->inverse_spreads + stop * SC_CPA_SCORES + byte * 256, &by_lane,
-                              best, &largest);
+                              best, curves ? &largest : NULL);
         for (size_t s = tile->own.first; curves && s < tile->own.end; s++)
             curves[byte * stride + s] = SC_MIN(largest.at[s - tile->start], 1);
     }

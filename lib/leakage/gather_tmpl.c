@@ -90,13 +90,14 @@ enum { VECTORS = SC_TILE / SC_LANES(float) };
     for (const uint16_t *end = (order) + (size); (order) < end; (order) += SC_ORDER_STEP)                    \
     UNROLLED for (size_t line = 0; line < SC_ORDER_STEP; line++)
 
-SC_INLINE void add_floats(bool squared, sc_unit unit, const uint16_t *order, const uint16_t *sizes,
-                          sc_range cells) {
-    for (size_t cell = cells.first; cell < cells.end; cell++) {
+SC_INLINE void add_floats(bool squared, sc_unit unit, const uint16_t *order, const sc_class_size *classes,
+                          size_t first) {
+    for (; classes->size; classes++) {
+        size_t cell = first + classes->index;
         sc_vf32 sum[VECTORS] = {0}, squares[VECTORS] = {0};
         __builtin_prefetch(&unit.tables[0][cell + CELLS_AHEAD], 1);
         __builtin_prefetch(order + ORDER_AHEAD);
-        EACH_LINE (i, order, *sizes++)
+        EACH_LINE (i, order, classes->size)
             EACH_VECTOR (lane) {
                 sc_vf32 x = VECTOR(unit.lines[order[i]], lane);
                 OF_LANE(sum, lane) += x;
@@ -142,8 +143,8 @@ SC_INLINE const uint16_t *sum_ways(size_t ways, const sc_line *lines, const uint
     return order;
 }
 
-SC_INLINE void add_integers(size_t ways, sc_unit unit, const uint16_t *order, const uint16_t *sizes,
-                            sc_range cells) {
+SC_INLINE void add_integers(size_t ways, sc_unit unit, const uint16_t *order, const sc_class_size *classes,
+                            size_t first) {
     const uint32_t most = ways == 4 ? 256 : UINT16_MAX; /* lines that a lane can sum */
     sc_vu32 zeros[SC_MOST_WAYS][VECTORS], sums[SC_MOST_WAYS][VECTORS];
     UNROLLED for (size_t way = 0; way < ways; way++) {
@@ -151,9 +152,10 @@ SC_INLINE void add_integers(size_t ways, sc_unit unit, const uint16_t *order, co
             OF_LANE(zeros[way], lane) =
                 (sc_vu32) __builtin_convertvector(VECTOR(unit.zeros[way], lane), sc_vi32);
     }
-    for (size_t cell = cells.first; cell < cells.end; cell++) {
+    for (; classes->size; classes++) {
+        size_t cell = first + classes->index;
         __builtin_prefetch(order + ORDER_AHEAD);
-        uint32_t left = *sizes++;
+        uint32_t left = classes->size;
         do {
             uint32_t size = SC_MIN(left, most);
             left -= size;
@@ -171,17 +173,16 @@ SC_INLINE void add_integers(size_t ways, sc_unit unit, const uint16_t *order, co
     }
 }
 
-static void add_classes(const sc_unit *unit, const uint16_t *order, const uint16_t *sizes, size_t first,
-                        size_t classes) {
-    sc_range cells = {first, first + classes};
+static void add_classes(const sc_unit *unit, const uint16_t *order, const sc_class_size *classes,
+                        size_t first) {
     if (unit->ways == 4)
-        add_integers(4, *unit, order, sizes, cells);
+        add_integers(4, *unit, order, classes, first);
     else if (unit->ways == 2)
-        add_integers(2, *unit, order, sizes, cells);
+        add_integers(2, *unit, order, classes, first);
     else if (unit->squares)
-        add_floats(true, *unit, order, sizes, cells);
+        add_floats(true, *unit, order, classes, first);
     else
-        add_floats(false, *unit, order, sizes, cells);
+        add_floats(false, *unit, order, classes, first);
 }
 
 static void centred(const sc_tile *tile, size_t first, sc_line *restrict to) {

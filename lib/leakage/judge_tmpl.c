@@ -38,92 +38,96 @@ static void pairs(const sc_line *means, const sc_line *errors, size_t classes, d
     }
 }
 
-/* Half of a transform of 256 lines, in registers: that of the 16 lines that are `step` apart. */
-SC_INLINE void transform_16(const sc_line *lines, size_t step, size_t lane, sc_vf32 x[16]) {
-    UNROLLED for (size_t i = 0; i < 16; i++) x[i] = VECTOR(lines[i * step], lane);
+/* Half of a transform of 256 lines, in registers. The differences are products, which gives the same bits
+ * and keeps the multipliers as busy as the adders. */
+SC_INLINE void transform_16(sc_vf32 x[16]) {
+    sc_vf32 minus = sc_vsplat(-1);
+    IN_REGISTER(minus);
     UNROLLED for (size_t half = 1; half < 16; half *= 2) {
         UNROLLED for (size_t i = 0; i < 16; i++) {
             if (i & half)
                 continue;
             sc_vf32 sum = x[i] + x[i + half];
+#ifdef SC_INTRINSIC
+            x[i + half] = sc_vfma(x[i + half], minus, x[i]);
+#else
             x[i + half] = x[i] - x[i + half];
+#endif
             x[i] = sum;
         }
     }
 }
 
-static void transform_high_nibble(sc_line *lines) {
-    sc_vf32 x[16];
-    for (size_t low = 0; low < 16; low++)
-        EACH_VECTOR (lane) {
-            transform_16(lines + low, 16, lane, x);
-            UNROLLED for (size_t i = 0; i < 16; i++) VECTOR(lines[low + 16 * i], lane) = x[i];
-        }
+SC_INLINE void load_transformed(const sc_line *lines, size_t step, size_t lane, sc_vf32 x[16]) {
+    UNROLLED for (size_t i = 0; i < 16; i++) x[i] = VECTOR(lines[i * step], lane);
+    transform_16(x);
 }
 
-static void filter(sc_line *lines, const float *spectrum, bool add, sc_line *product) {
+SC_INLINE void filter_as(bool first, bool last, sc_line *lines, const float *spectrum, sc_line *product) {
     sc_vf32 x[16];
-    transform_high_nibble(lines);
     for (size_t high = 0; high < 256; high += 16)
         EACH_VECTOR (lane) {
-            transform_16(lines + high, 1, lane, x);
+            load_transformed(lines + high, 1, lane, x);
+            UNROLLED for (size_t i = 0; i < 16; i++) VECTOR(lines[high + i], lane) = x[i];
+        }
+    for (size_t low = 0; low < 16; low++)
+        EACH_VECTOR (lane) {
+            load_transformed(lines + low, 16, lane, x);
             UNROLLED for (size_t i = 0; i < 16; i++) {
-                sc_vf32 term = x[i] * spectrum[high + i];
-                if (add)
-                    term += VECTOR(product[high + i], lane);
-                VECTOR(product[high + i], lane) = term;
+                x[i] *= spectrum[low + 16 * i];
+                if (!first)
+                    x[i] += VECTOR(product[low + 16 * i], lane);
             }
+            if (last)
+                transform_16(x);
+            UNROLLED for (size_t i = 0; i < 16; i++) VECTOR(product[low + 16 * i], lane) = x[i];
         }
 }
 
-/* Floats that are not negative are ordered as their bits are, and the compiler vectorises a maximum of
- * integers. */
-SC_INLINE float largest_of(const sc_line *line) {
-    int32_t bits[SC_TILE], most = 0;
-    memcpy(bits, line, sizeof bits);
-#pragma GCC unroll 1
-    for (size_t lane = 0; lane < SC_TILE; lane++)
-        most = SC_MAX(most, bits[lane]);
-    float largest;
-    memcpy(&largest, &most, sizeof largest);
-    return largest;
+static void filter(sc_line *lines, const float *spectrum, bool first, bool last, sc_line *product) {
+    if (first && last)
+        filter_as(true, true, lines, spectrum, product);
+    else
+        filter_as(first, last, lines, spectrum, product);
 }
 
-/* New records soon become rare, so only the guesses near one are looked at. */
-static void raise_best(const sc_line *lines, const sc_line *excess_by_nibble, float *best) {
-    for (size_t high = 0; high < 256; high += 16) {
-        if (largest_of(&excess_by_nibble[high / 16]) <= 0)
-            continue;
-        for (size_t guess = high; guess < high + 16; guess++)
-            best[guess] = SC_MAX(best[guess], largest_of(&lines[guess]));
+#define FOUR_FROM(i) (i), (i) + 2, (i) + 4, (i) + 6
+#if SC_VEC_BYTES == 64
+#define EVERY_OTHER(i) FOUR_FROM(i), FOUR_FROM((i) + 8), FOUR_FROM((i) + 16), FOUR_FROM((i) + 24)
+#elif SC_VEC_BYTES == 32
+#define EVERY_OTHER(i) FOUR_FROM(i), FOUR_FROM((i) + 8)
+#else
+#define EVERY_OTHER(i) FOUR_FROM(i)
+#endif
+
+/* Leaves in lane i of x[0] the largest lane of x[i]. */
+SC_INLINE void fold_to_largest(sc_vf32 *x) {
+    UNROLLED for (size_t count = SC_LANES(float) / 2; count; count /= 2) {
+        UNROLLED for (size_t i = 0; i < count; i++) x[i] =
+            sc_vmax(__builtin_shufflevector(x[2 * i], x[2 * i + 1], EVERY_OTHER(0)),
+                    __builtin_shufflevector(x[2 * i], x[2 * i + 1], EVERY_OTHER(1)));
     }
 }
 
-static void correlations(sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
+static void correlations(const sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
                          sc_line *largest) {
-    _Alignas(64) sc_line excess_by_nibble[16], excess;
     sc_vf32 x[16];
-    transform_high_nibble(lines);
     EACH_VECTOR (lane) {
-        sc_vf32 scale = VECTOR(*by_lane, lane), most = {0}, any = {0};
+        sc_vf32 scale = VECTOR(*by_lane, lane), most = {0};
         for (size_t high = 0; high < 256; high += 16) {
-            sc_vf32 top = {0}, over = {0};
-            transform_16(lines + high, 1, lane, x);
-            UNROLLED for (size_t i = 0; i < 16; i++) {
-                sc_vf32 r = (sc_vf32)((sc_vu32)x[i] & 0x7fffffffu) * by_guess[high + i] * scale;
-                VECTOR(lines[high + i], lane) = r;
-                top = sc_vmax(top, r);
-                over = sc_vmax(over, r - best[high + i]);
+            load_transformed(lines + high, 1, lane, x);
+            UNROLLED for (size_t i = 0; i < 16; i++) x[i] = (sc_vf32)((sc_vu32)x[i] & 0x7fffffffu) * scale;
+            if (largest)
+                UNROLLED for (size_t i = 0; i < 16; i++) most = sc_vmax(most, x[i] * by_guess[high + i]);
+            EACH_VECTOR (guess) {
+                sc_vf32 *held = (sc_vf32 *)(best + high + guess);
+                fold_to_largest(x + guess);
+                *held = sc_vmax(*held, x[guess] * *(const sc_vf32 *)(by_guess + high + guess));
             }
-            most = sc_vmax(most, top);
-            any = sc_vmax(any, over);
-            VECTOR(excess_by_nibble[high / 16], lane) = over;
         }
-        VECTOR(*largest, lane) = most;
-        VECTOR(excess, lane) = any;
+        if (largest)
+            VECTOR(*largest, lane) = most;
     }
-    if (largest_of(&excess) > 0)
-        raise_best(lines, excess_by_nibble, best);
 }
 
 SC_DEFINE_KERNELS(sc_judge) = {

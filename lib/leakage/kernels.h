@@ -26,6 +26,11 @@ typedef struct {
     sc_line zeros[SC_MOST_WAYS]; /* with several ways, the part that stands for no deviation */
 } sc_unit;
 
+/* A list of them ends with a size of 0. */
+typedef struct {
+    uint16_t index, size;
+} sc_class_size;
+
 /* What makes a sample of 8 or 16 bits unsigned. */
 static inline int sc_part_bias(sc_dtype type) {
     return type == SC_I8 ? 128 : type == SC_I16 ? 32768 : 0;
@@ -35,10 +40,10 @@ typedef struct {
     /* Writes each unit's rows one after the other, the units `stride` lines apart, and adds to the totals of
      * each way of each unit. */
     void (*pack)(const sc_panel *panel, size_t ways, sc_line *packed, size_t stride, sc_tile_totals *totals);
-    /* Adds to `classes` cells from `first`: to each, its next sizes[class] lines of those listed in `order`,
-     * where each class is filled up with zeros to a multiple of SC_ORDER_STEP. */
-    void (*add_classes)(const sc_unit *unit, const uint16_t *order, const uint16_t *sizes, size_t first,
-                        size_t classes);
+    /* Adds to the cell of each class, counted from `first`, its next lines of those listed in `order`, where
+     * each class is filled up with zeros to a multiple of SC_ORDER_STEP. */
+    void (*add_classes)(const sc_unit *unit, const uint16_t *order, const sc_class_size *classes,
+                        size_t first);
     void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);
 } sc_gather_kernels;
 
@@ -63,12 +68,12 @@ typedef struct {
     void (*weigh)(const sc_line *centred, const float *weights, size_t classes, bool squared, sc_line *sum);
     /* Adds (m1 - m2)^2 / (e1 + e2), for all pairs of classes, to SC_TILE sums. */
     void (*pairs)(const sc_line *means, const sc_line *errors, size_t classes, double *sums);
-    /* Sets `product`, or adds to it, the Walsh-Hadamard transform of 256 lines times a spectrum. The lines
-     * are overwritten. */
-    void (*filter)(sc_line *lines, const float *spectrum, bool add, sc_line *product);
-    /* Transforms back, and turns line g into |line| x by_guess[g] x by_lane. Gives each lane's largest
-     * value, and raises best[g] to the largest of line g. */
-    void (*correlations)(sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
+    /* Adds to `product`, which the first call sets, the Walsh-Hadamard transform of 256 lines times a
+     * spectrum. The lines are overwritten. The last call also takes the product half of the way back. */
+    void (*filter)(sc_line *lines, const float *spectrum, bool first, bool last, sc_line *product);
+    /* Takes it the rest of the way, where line g stands for |line| x by_lane x by_guess[g]. Raises best[g] to
+     * the largest of line g, and unless `largest` is NULL gives each lane's largest. */
+    void (*correlations)(const sc_line *lines, const float *by_guess, const sc_line *by_lane, float *best,
                          sc_line *largest);
 } sc_judge_kernels;
 

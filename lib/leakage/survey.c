@@ -94,6 +94,9 @@ static void plan_passes(sc_survey *survey) {
     while (2 * survey->block <=
            SC_MIN(BATCH_BYTES / row_bytes, plan->traces ? SC_TILED_MAX_ROWS : LIVE_BLOCK))
         survey->block *= 2;
+    if (sums && plan->traces > survey->block &&
+        plan->traces <= SC_MIN(BATCH_BYTES / row_bytes, (size_t)SC_TILED_MAX_ROWS))
+        survey->block = plan->traces;
 }
 
 static sc_range pass_samples(const sc_survey *survey) {
@@ -177,9 +180,13 @@ void sc_survey_state(sc_survey *survey, sc_state_visitor *visit, void *context) 
               curve_rows(&survey->plan, test) * survey->plan.samples * sizeof(float));
     if (!survey->at.position)
         return;
-    if (survey->by_value)
+    /* Version 0.1 stored sums in the middle of what is now one batch. */
+    if (survey->by_value) {
+        sc_tiled_sums_keep(survey->by_value);
         sc_tiled_sums_state(survey->by_value, visit, context);
+    }
     if (survey->cpa) {
+        sc_tiled_sums_keep(survey->by_text);
         sc_tiled_sums_state(survey->by_text, visit, context);
         sc_cpa_state(survey->cpa, visit, context);
     }

@@ -45,6 +45,11 @@ double sc_tiled_sums_bytes(sc_tiled_shape shape, bool kept) {
                               sc_threads() * (PANEL_TILES * !kept * lines + PANEL_UNITS * PACKED_STRIDE));
 }
 
+void sc_tiled_sums_keep(sc_tiled_sums *sums) {
+    if (!sums->narrow)
+        sums->narrow = sc_alloc_huge(sums->capacity * sums->lines * sizeof(sc_line));
+}
+
 sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept) {
     sc_tiled_sums *sums = SC_NEW(sc_tiled_sums, 1);
     sums->shape = shape;
@@ -56,7 +61,8 @@ sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept) {
     sums->spilled = sums->counts + sums->cells;
     sums->origins = SC_NEW(sc_origin, sums->capacity);
     sums->totals = SC_NEW(sc_tile_totals, sums->capacity);
-    sums->narrow = kept ? sc_alloc_huge(sums->capacity * sums->lines * sizeof(sc_line)) : NULL;
+    if (kept)
+        sc_tiled_sums_keep(sums);
     sums->scratch = sc_alloc_huge(sums->workers * scratch_lines(sums) * sizeof(sc_line));
     return sums;
 }
@@ -132,10 +138,10 @@ typedef struct {
     sc_samples samples;
     segment *segments;
     size_t segment_count;
-    uint16_t *order;     /* for each plane, each segment's rows by class, as lines of their slab */
-    size_t order_length; /* of a plane's */
-    uint16_t *sizes;     /* segments x cells */
-    double *stop_counts; /* stops x cells */
+    uint16_t *order;      /* for each plane, each segment's rows by class, as lines of their slab */
+    size_t order_length;  /* of a plane's */
+    sc_class_size *sizes; /* segments x planes lists, of the classes that have rows */
+    double *stop_counts;  /* stops x cells */
     size_t *spills, spill_count;
     size_t ways, units, panels;
 } addition;
@@ -154,18 +160,25 @@ static void cut_segments(addition *add) {
     }
 }
 
+static sc_class_size *sizes_of(const addition *add, size_t part, size_t plane) {
+    return add->sizes + (part * add->sums->shape.planes + plane) * (add->sums->shape.classes + 1);
+}
+
 /* A counting sort. `next` is room for a number for each class. */
-static void sort_segment(segment part, const uint16_t *classes, size_t class_count, uint16_t *restrict sizes,
-                         uint32_t *restrict next, uint16_t *restrict order) {
+static void sort_segment(segment part, const uint16_t *classes, size_t class_count,
+                         sc_class_size *restrict sizes, uint32_t *restrict next, uint16_t *restrict order) {
     memset(next, 0, class_count * sizeof *next);
 #pragma GCC unroll 8
     for (size_t row = part.rows.first; row < part.rows.end; row++)
         next[classes[row]]++;
     for (size_t c = 0, at = part.order.first; c < class_count; c++) {
-        sizes[c] = (uint16_t)next[c];
+        uint32_t size = next[c];
+        *sizes = (sc_class_size){(uint16_t)c, (uint16_t)size};
+        sizes += size > 0;
         next[c] = (uint32_t)at;
-        at += (sizes[c] + SC_ORDER_STEP - 1u) / SC_ORDER_STEP * SC_ORDER_STEP;
+        at += (size + SC_ORDER_STEP - 1) & ~(SC_ORDER_STEP - 1u);
     }
+    sizes->size = 0;
     memset(order + part.order.first, 0, sc_range_length(part.order) * sizeof *order);
 #pragma GCC unroll 8
     for (size_t row = part.rows.first; row < part.rows.end; row++)
@@ -183,10 +196,10 @@ static void sort_plane(void *context, size_t plane, size_t worker) {
     batch->classify(batch->context, plane, classes);
     for (size_t i = 0; i < add->segment_count; i++) {
         segment part = add->segments[i];
-        uint16_t *sizes = add->sizes + i * cells + cell;
+        sc_class_size *sizes = sizes_of(add, i, plane);
         sort_segment(part, classes, count, sizes, next, add->order + plane * add->order_length);
-        for (size_t c = 0; c < count; c++)
-            counts[c] += sizes[c];
+        for (; sizes->size; sizes++)
+            counts[sizes->index] += sizes->size;
         if (part.stop == SIZE_MAX)
             continue;
         memcpy(add->stop_counts + part.stop * cells + cell, counts, count * sizeof *counts);
@@ -272,7 +285,7 @@ static void add_unit(const addition *add, const packed_slab *slab, size_t at, sc
         segment part = add->segments[i];
         for (size_t plane = 0, classes = sums->shape.classes; plane < sums->shape.planes; plane++)
             kernels->add_classes(&unit, add->order + plane * add->order_length + part.order.first,
-                                 add->sizes + i * sums->cells + plane * classes, plane * classes, classes);
+                                 sizes_of(add, i, plane), plane * classes);
         for (size_t way = 0; way < unit.tiles; way++) {
             add_totals(&sums->totals[tile + way], &slab->totals[i * PANEL_TILES + at + way]);
             if (part.stop != SIZE_MAX)
@@ -337,7 +350,7 @@ void sc_tiled_sums_add(sc_tiled_sums *sums, const sc_tiled_batch *batch) {
         sc_tile_origins(add.samples, batch->rows, batch->count, sums->origins);
     cut_segments(&add);
     add.order = SC_NEW_ALIGNED(uint16_t, sums->shape.planes * add.order_length);
-    add.sizes = SC_NEW(uint16_t, add.segment_count * sums->cells);
+    add.sizes = SC_NEW(sc_class_size, add.segment_count * (sums->cells + sums->shape.planes));
     add.stop_counts = SC_NEW(double, batch->stop_count * sums->cells);
     add.spills = SC_NEW(size_t, sums->cells);
     sc_parallel_for(sums->shape.planes, sort_plane, &add);

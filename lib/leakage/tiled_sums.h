@@ -21,6 +21,8 @@ double sc_tiled_sums_bytes(sc_tiled_shape shape, bool kept);
 /* The caller releases the result with sc_tiled_sums_free(), which accepts NULL. */
 sc_tiled_sums *sc_tiled_sums_new(sc_tiled_shape shape, bool kept);
 void sc_tiled_sums_free(sc_tiled_sums *sums);
+/* Makes them kept, before any batch of this start. */
+void sc_tiled_sums_keep(sc_tiled_sums *sums);
 /* Starts again, for traces of at most the first shape's length, keeping the memory. */
 void sc_tiled_sums_restart(sc_tiled_sums *sums, size_t samples);
 void sc_tiled_sums_state(sc_tiled_sums *sums, sc_state_visitor *visit, void *context);

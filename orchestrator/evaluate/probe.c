@@ -6,6 +6,7 @@
 #include "orchestrator/pipeline/load.h"
 #include "orchestrator/run/folder.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <string.h>
 
@@ -20,6 +21,8 @@ json_t *sc_evaluation_run(const char *text, const sc_run_settings *settings, sc_
     if (!sc_run_folder_claim(settings->folder, err) || !sc_file_replace(path, text, strlen(text), err))
         return NULL;
     const sc_pipeline *pipeline = sc_pipeline_load(path, NULL, 0, err);
+    /* Stages would reuse what this process has freed, and pay for a copy of each page. */
+    malloc_trim(0);
     return pipeline ? sc_run(pipeline, settings, err) : NULL;
 }
 

@@ -269,6 +269,28 @@ static void passes_restarts_and_threads_change_no_bit(void **state) {
     free_capture(&c);
 }
 
+/* Version 0.1 cut such a set into two batches, and could store its sums between them. */
+static void sums_stored_within_one_batch_go_on(void **state) {
+    (void)state;
+    capture c = make_capture(SC_I16, 1500, 20, false, 40), unknown_length = c;
+    sc_error err;
+    unknown_length.plan.traces = 0;
+    sc_survey *survey = sc_survey_new(&unknown_length.plan, &err);
+    feed(survey, &c);
+    tape t = {tmpfile(), true};
+    sc_survey_state(survey, move_state, &t);
+    sc_survey_free(survey);
+    rewind(t.file);
+    t.writes = false;
+    sc_survey_state(survey = sc_survey_new(&c.plan, &err), move_state, &t);
+    fclose(t.file);
+    assert_in_range(sc_survey_next(survey).position, 1, 1499);
+    assert_true(feed(survey, &c));
+    check_sample(survey, &c, 19);
+    sc_survey_free(survey);
+    free_capture(&c);
+}
+
 static void long_runs_of_full_scale_integers_stay_precise(void **state) {
     (void)state;
     capture c = make_capture(SC_I16, 70000, 2, false, 256);
@@ -399,6 +421,7 @@ int main(void) {
         cmocka_unit_test(full_scale_bytes_are_summed_exactly_on_any_number_of_threads),
         cmocka_unit_test(cpa_scores_every_guess_at_every_rung),
         cmocka_unit_test(passes_restarts_and_threads_change_no_bit),
+        cmocka_unit_test(sums_stored_within_one_batch_go_on),
         cmocka_unit_test(long_runs_of_full_scale_integers_stay_precise),
         cmocka_unit_test(constant_samples_give_zero),
         cmocka_unit_test(a_t_test_takes_unscreened_rows_only_if_they_are_finite),
