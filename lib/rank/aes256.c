@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "rank/aes256_group.h"
+#include "rank/tilt.h"
 
 #include <math.h>
 
@@ -44,9 +45,7 @@ static probe probe_at(estimator *self, double delta) {
     return (probe){delta, tilt(self, delta)};
 }
 
-/* Near its least, the bound is a parabola whose curvature is the variance of the drawn scores. Where delta is
- * their hazard rate at the key's score, a little past that least, a small shift of the scores changes no
- * count, and so the samples' errors cancel to the first order. */
+/* Near its least, the bound is a parabola whose curvature is the variance of the drawn scores. */
 static double steadiest_delta(probe a, probe least, probe b) {
     double slope_a = (a.bound - least.bound) / (a.delta - least.delta);
     double slope_b = (b.bound - least.bound) / (b.delta - least.delta);
@@ -54,7 +53,7 @@ static double steadiest_delta(probe a, probe least, probe b) {
     if (!(variance > 0))
         return least.delta;
     double vertex = (a.delta + least.delta) / 2 - slope_a / variance, z = vertex * sqrt(variance);
-    return vertex * fmin(1 + 2 / (z * (z + sqrt(z * z + 2 * M_PI))), 4);
+    return vertex * fmin(sc_steadiest_tilt(z) / z, 4);
 }
 
 /* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key

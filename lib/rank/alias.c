@@ -4,33 +4,33 @@
 
 enum { SMALL_TABLE = 256 };
 
-/* How far a slot's mass is over its capacity; negative for a light one. */
-typedef struct {
-    int64_t excess;
-    uint32_t slot;
-} share;
-
-/* Fills each light slot up from a heavy one. `shares` lists the light slots, then the heavy ones. */
-static void pair_slots(const share *shares, size_t heavy, size_t slots, uint32_t *table) {
-    int64_t excess = 0;
-    size_t next = 0, light = heavy;
-    while (heavy < slots) {
-        excess += shares[heavy].excess;
-        uint32_t donor = shares[heavy++].slot;
-        for (; excess >= 0 && next < light; next++) {
-            table[shares[next].slot] = (uint32_t)(shares[next].excess * (int64_t)slots) | donor;
-            excess += shares[next].excess;
-        }
+/* Fills each light slot up from a heavy one. `order` lists the light slots, then the heavy ones. Which kind
+ * comes next cannot be predicted, so one step does for both. */
+static void pair_slots(const int64_t *excesses, const uint32_t *order, size_t lights, size_t slots,
+                       uint32_t *table) {
+    size_t light = 0, heavy = lights;
+    int64_t spare = excesses[heavy];
+    while (spare < 0 || light < lights) {
         /* A donor that gave too much is filled up from the next. */
-        table[donor] = excess < 0 ? (uint32_t)(excess * (int64_t)slots) | shares[heavy].slot : donor;
+        bool spent = spare < 0;
+        size_t filled = spent ? heavy : light;
+        heavy += spent;
+        light += !spent;
+        int64_t taken = excesses[spent ? heavy : filled];
+        table[order[filled]] = (uint32_t)((spent ? spare : taken) * (int64_t)slots) | order[heavy];
+        spare += taken;
     }
+    for (; heavy < slots; heavy++)
+        table[order[heavy]] = order[heavy];
 }
 
 void sc_alias_build(const float *weights, size_t values, uint32_t *table) {
     size_t slots = sc_alias_slots(values), light = 0, heavy = slots;
-    share few[SMALL_TABLE];
-    SC_SCOPED share *many = slots > SMALL_TABLE ? SC_NEW(share, slots) : NULL;
-    share *shares = many ? many : few;
+    int64_t few_excesses[SMALL_TABLE]; /* how far each slot's mass is over its capacity */
+    uint32_t few_order[SMALL_TABLE];
+    SC_SCOPED int64_t *many = slots > SMALL_TABLE ? SC_NEW(int64_t, 2 * slots) : NULL;
+    int64_t *excesses = many ? many : few_excesses;
+    uint32_t *order = many ? (uint32_t *)(many + slots) : few_order;
     double total = 0;
     for (size_t i = 0; i < values; i++)
         total += weights[i];
@@ -41,9 +41,11 @@ void sc_alias_build(const float *weights, size_t values, uint32_t *table) {
         sum += i < values ? weights[i] : 0;
         int64_t after = (int64_t)(sum * scale + 0.5), excess = after - before - capacity;
         before = after;
-        shares[light] = shares[heavy - 1] = (share){excess, (uint32_t)i};
+        size_t at = excess < 0 ? light : heavy - 1;
+        excesses[at] = excess;
+        order[at] = (uint32_t)i;
         light += excess < 0;
         heavy -= excess >= 0;
     }
-    pair_slots(shares, heavy, slots, table);
+    pair_slots(excesses, order, heavy, slots, table);
 }

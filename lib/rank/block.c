@@ -17,12 +17,9 @@ static void decay(const sc_costs *costs, float theta, float *x, size_t n) {
 
 static void summarise(sc_block *block, size_t n) {
     for (size_t side = 0; side < block->sides; side++) {
-        double sum = 0, squares = 0;
-        for (size_t g = 0; g < block->groups; g++) {
-            double weight = block->weight[side][g], total = weight * block->count[side][g];
-            sum += total;
-            squares += total * weight;
-        }
+        double sums[2];
+        SC_KERNELS(sc_rank)->weighted_sums(block->weight[side], block->count[side], block->groups, sums);
+        double sum = sums[0], squares = sums[1];
         block->summary.mean = sum / (double)n;
         block->summary.variance += fmax(squares - sum * block->summary.mean, 0) / (double)(n * (n - 1));
     }

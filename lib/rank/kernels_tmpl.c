@@ -69,6 +69,13 @@ static bool survey(const double *scores, size_t n, sc_row_survey *row) {
     return true;
 }
 
+static size_t twice_ahead(const double *scores, size_t n, double own) {
+    size_t count = 0;
+    for (size_t i = 0; i < n; i++)
+        count += (size_t)(scores[i] > own) + (size_t)(scores[i] >= own);
+    return count;
+}
+
 /* Tiny weights become 0, so that no product is denormal. */
 SC_INLINE sc_vf32 weight(sc_vf32 x, float theta, float origin) {
     sc_vi32 present = x < SC_NO_COST;
@@ -123,4 +130,26 @@ static void draw(const uint32_t *restrict alias, uint32_t mask, const int64_t *r
     }
 }
 
-SC_DEFINE_KERNELS(sc_rank) = {.survey = survey, .moments = moments, .weights = weights, .draw = draw};
+static void weighted_sums(const float *w, const uint16_t *count, size_t n, double sums[2]) {
+    double once[FLOATS] = {0}, twice[FLOATS] = {0};
+    size_t whole = n / FLOATS * FLOATS;
+    for (size_t first = 0; first < whole; first += FLOATS)
+        for (size_t i = 0; i < FLOATS; i++) {
+            double weight = w[first + i], all = weight * count[first + i];
+            once[i] += all;
+            twice[i] += all * weight;
+        }
+    sums[0] = sums[1] = 0;
+    for (size_t i = 0; i < FLOATS; i++) {
+        double weight = whole + i < n ? w[whole + i] : 0, all = whole + i < n ? weight * count[whole + i] : 0;
+        sums[0] += once[i] + all;
+        sums[1] += twice[i] + all * weight;
+    }
+}
+
+SC_DEFINE_KERNELS(sc_rank) = {.survey = survey,
+                              .twice_ahead = twice_ahead,
+                              .moments = moments,
+                              .weights = weights,
+                              .draw = draw,
+                              .weighted_sums = weighted_sums};

@@ -17,6 +17,9 @@ enum {
     BOOTSTRAP_BLOCKS = 1 << 6 /* which resamples at most this many blocks */
 };
 
+/* A quarter of a block gives an ordinary table an interval of 0.35 bit. */
+static const double WIDE_BITS = 0.5;
+
 typedef struct {
     const sc_costs *costs;
     const sc_rank_settings *settings;
@@ -46,7 +49,8 @@ static void for_each(size_t count, size_t draws, sc_job *job, void *context) {
 
 static sampler sampler_new(const sc_costs *costs, float theta, const sc_rank_settings *settings) {
     sampler self = {.costs = costs, .settings = settings, .theta = theta};
-    size_t blocks = (settings->samples + SC_BLOCK - 1) / SC_BLOCK;
+    size_t most = settings->bits >= WIDE_BITS ? SC_BLOCK / 4 : SC_BLOCK,
+           blocks = (settings->samples + most - 1) / most;
     self.block = SC_MAX(settings->samples / blocks, 2);
     self.slots = sc_alias_slots(costs->stride);
     self.alias = SC_NEW_ALIGNED(uint32_t, costs->rows * self.slots);

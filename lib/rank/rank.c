@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "rank/exact.h"
 #include "rank/histogram.h"
+#include "rank/kernels.h"
 #include "rank/montecarlo.h"
 
 #include <math.h>
@@ -69,10 +70,22 @@ static bool narrow_enough(const problem *self, const sc_rank_result *result) {
     return result->log2_high - result->log2_low <= self->settings.bits;
 }
 
+static double delta_of(const problem *self, sc_tilt tilt) {
+    return tilt.theta > 0 ? (self->frame.mirrored ? -1 : 1) * (tilt.theta / self->costs.gap) : 0;
+}
+
 static void sample(const problem *self, size_t budget, sc_rank_result *result) {
     sc_rank_settings settings = self->settings;
     settings.samples = SC_MIN(settings.samples, budget);
-    sc_rank_by_sampling(&self->costs, self->frame, self->tilt, &settings, result);
+    sc_tilt tilt =
+        settings.fixed_delta || settings.plain ? self->tilt : sc_tilt_steadied(&self->costs, self->tilt);
+    sc_rank_by_sampling(&self->costs, self->frame, tilt, &settings, result);
+    result->delta = settings.fixed_delta ? settings.delta : delta_of(self, tilt);
+}
+
+static void bin(const problem *self, sc_rank_result *result) {
+    sc_rank_by_histogram(&self->costs, self->frame, self->tilt, self->settings.bits, result);
+    result->delta = delta_of(self, self->tilt);
 }
 
 static void choose_and_rank(const problem *self, sc_rank_result *result) {
@@ -89,7 +102,7 @@ static void choose_and_rank(const problem *self, sc_rank_result *result) {
         self->settings.samples <= quick)
         return;
     /* Sampling is slow where the count hangs on rare keys, which a histogram does not mind. */
-    sc_rank_by_histogram(costs, self->frame, self->tilt, self->settings.bits, result);
+    bin(self, result);
     if (narrow_enough(self, result))
         return;
     sc_rank_result sampled;
@@ -114,15 +127,11 @@ static bool estimate(problem *self, sc_rank_result *result, sc_error *err) {
     } else if (settings->method == SC_RANK_MC) {
         sample(self, SIZE_MAX, result);
     } else {
-        sc_rank_by_histogram(costs, self->frame, self->tilt, settings->bits, result);
+        bin(self, result);
         /* No bin is fine enough to split ties, but many ties make counting easy. */
         if (!narrow_enough(self, result))
             count_exactly(self, SC_EXACT_MOST_WORK, result);
     }
-    if (result->method != SC_RANK_EXACT && self->tilt.theta > 0)
-        result->delta = (self->frame.mirrored ? -1 : 1) * (self->tilt.theta / costs->gap);
-    if (result->method == SC_RANK_MC && settings->fixed_delta)
-        result->delta = settings->delta;
     return true;
 }
 
@@ -204,10 +213,5 @@ bool sc_rank_bytes(sc_score_table table, const uint8_t *key, const sc_rank_setti
 }
 
 double sc_rank_in_row(const double *row, size_t values, size_t value) {
-    size_t better = 0, tied = 0;
-    for (size_t i = 0; i < values; i++) {
-        better += row[i] > row[value];
-        tied += row[i] == row[value];
-    }
-    return (double)better + (double)(tied + 1) / 2;
+    return (double)(SC_KERNELS(sc_rank)->twice_ahead(row, values, row[value]) + 1) / 2;
 }

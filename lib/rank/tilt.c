@@ -47,6 +47,15 @@ sc_tilt sc_tilt_solve(const sc_costs *costs) {
     return tilt;
 }
 
+sc_tilt sc_tilt_steadied(const sc_costs *costs, sc_tilt centred) {
+    double deviation = sqrt(centred.variance), z = centred.theta * deviation + (centred.mean - 1) / deviation;
+    if (!(deviation > 0 && z > -0.5))
+        return centred;
+    sc_tilt tilt = sc_tilt_at(costs, (float)(sc_steadiest_tilt(z) / deviation), NULL);
+    /* With normal costs the bound rises by half a bit at most. */
+    return sc_tilt_log2_bound(costs, tilt) < sc_tilt_log2_bound(costs, centred) + 0.7 ? tilt : centred;
+}
+
 double sc_tilt_log2_bound(const sc_costs *costs, sc_tilt tilt) {
     return costs->log2_factor + (tilt.log_total + tilt.theta) / M_LN2;
 }

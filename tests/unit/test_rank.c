@@ -136,6 +136,7 @@ static void intervals_hold_the_true_rank_99_times_in_100(void **state) {
     (void)state;
     enum { TABLES = 2400 };
     const sc_rank_settings ways[] = {{SC_RANK_AUTO, 0.1},
+                                     {SC_RANK_AUTO, 1},
                                      {SC_RANK_MC, 0.1, .samples = 1 << 15},
                                      {SC_RANK_MC, 0.1, .samples = 100},
                                      {SC_RANK_MC, 0.5, .samples = 1 << 14, .plain = true},
@@ -152,7 +153,7 @@ static void intervals_hold_the_true_rank_99_times_in_100(void **state) {
             assert_true(result.method == SC_RANK_MC || holds(result, true_rank(e)));
             if (settings.method == SC_RANK_AUTO) {
                 assert_true(result.converged);
-                assert_near(result.log2_rank, true_rank(e), 0.1);
+                assert_near(result.log2_rank, true_rank(e), settings.bits);
             }
         }
     }
@@ -232,7 +233,7 @@ static void bootstrap_agrees_with_the_standard_error(void **state) {
         sc_rank_result r = rank_of(e, (sc_rank_settings){.samples = 4000, .plain = plain, .bootstrap = true});
         assert_true(r.bootstrapped && r.samples == 4000 && !r.converged);
         assert_near((r.log2_bootstrap_high - r.log2_bootstrap_low) / (r.log2_high - r.log2_low), 1, 0.2);
-        assert_near(r.share_above, 0.5, 0.1);
+        assert_near(r.share_above, plain ? 0.5 : 0.6, 0.1);
     }
 }
 
