@@ -205,4 +205,15 @@ static void centred(const sc_tile *tile, size_t first, sc_line *restrict to) {
                 (float)(wide[c * SC_TILE + lane] + narrow[c].at[lane] - counts[c] * tile->mean[lane]);
 }
 
-SC_DEFINE_KERNELS(sc_gather) = {.pack = pack, .add_classes = add_classes, .centred = centred};
+static void widen(const sc_tile *tile, size_t first, double *restrict sums) {
+    const sc_line *narrow = tile->narrow + first;
+    const size_t classes = tile->shape.classes;
+    for (size_t c = 0; c < classes; c++)
+        for (size_t lane = 0; lane < SC_TILE; lane++)
+            sums[c * SC_TILE + lane] = narrow[c].at[lane];
+    const double *wide = tile->wide ? tile->wide + first * SC_TILE : NULL;
+    for (size_t i = 0; wide && i < classes * SC_TILE; i++)
+        sums[i] += wide[i];
+}
+
+SC_DEFINE_KERNELS(sc_gather) = {.pack = pack, .add_classes = add_classes, .centred = centred, .widen = widen};

@@ -2,39 +2,13 @@
 #include "leakage/kernels.h"
 #include "leakage/lanes.h"
 
-SC_INLINE void weigh_as(bool squared, const sc_line *centred, const float *weights, size_t classes,
-                        sc_line *sum) {
+static void weigh(const sc_line *centred, const float *weights, size_t classes, sc_line *sum) {
     EACH_VECTOR (lane) {
         sc_vf32 parts[8] = {0};
         for (size_t c = 0; c < classes; c += 8)
-            UNROLLED for (size_t i = 0; i < 8; i++) {
-                sc_vf32 x = VECTOR(centred[c + i], lane), term = x * weights[c + i];
-                if (squared)
-                    term *= x;
-                parts[i] += term;
-            }
+            UNROLLED for (size_t i = 0; i < 8; i++) parts[i] += VECTOR(centred[c + i], lane) * weights[c + i];
         VECTOR(*sum, lane) =
             ((parts[0] + parts[1]) + (parts[2] + parts[3])) + ((parts[4] + parts[5]) + (parts[6] + parts[7]));
-    }
-}
-
-static void weigh(const sc_line *centred, const float *weights, size_t classes, bool squared, sc_line *sum) {
-    if (squared)
-        weigh_as(true, centred, weights, classes, sum);
-    else
-        weigh_as(false, centred, weights, classes, sum);
-}
-
-static void pairs(const sc_line *means, const sc_line *errors, size_t classes, double *sums) {
-    for (size_t one = 1; one < classes; one++) {
-        sc_line sum = {0};
-        for (size_t other = 0; other < one; other++)
-            EACH_VECTOR (lane) {
-                sc_vf32 gap = VECTOR(means[one], lane) - VECTOR(means[other], lane);
-                VECTOR(sum, lane) += gap * gap / (VECTOR(errors[one], lane) + VECTOR(errors[other], lane));
-            }
-        for (size_t lane = 0; lane < SC_TILE; lane++)
-            sums[lane] += sum.at[lane];
     }
 }
 
@@ -130,5 +104,4 @@ static void correlations(const sc_line *lines, const float *by_guess, const sc_l
     }
 }
 
-SC_DEFINE_KERNELS(sc_judge) = {
-    .weigh = weigh, .pairs = pairs, .filter = filter, .correlations = correlations};
+SC_DEFINE_KERNELS(sc_judge) = {.weigh = weigh, .filter = filter, .correlations = correlations};

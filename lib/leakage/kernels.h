@@ -45,6 +45,8 @@ typedef struct {
     void (*add_classes)(const sc_unit *unit, const uint16_t *order, const sc_class_size *classes,
                         size_t first);
     void (*centred)(const sc_tile *tile, size_t first, sc_line *centred);
+    /* Writes one plane's sums, from line `first` on, as they are. */
+    void (*widen)(const sc_tile *tile, size_t first, double *sums);
 } sc_gather_kernels;
 
 SC_DECLARE_KERNELS(sc_gather);
@@ -64,10 +66,8 @@ typedef struct {
 SC_DECLARE_KERNELS(sc_powers);
 
 typedef struct {
-    /* The sum over a multiple of 8 classes of each line, or its square, times a weight. */
-    void (*weigh)(const sc_line *centred, const float *weights, size_t classes, bool squared, sc_line *sum);
-    /* Adds (m1 - m2)^2 / (e1 + e2), for all pairs of classes, to SC_TILE sums. */
-    void (*pairs)(const sc_line *means, const sc_line *errors, size_t classes, double *sums);
+    /* The sum over a multiple of 8 classes of each line times a weight. */
+    void (*weigh)(const sc_line *centred, const float *weights, size_t classes, sc_line *sum);
     /* Adds to `product`, which the first call sets, the Walsh-Hadamard transform of 256 lines times a
      * spectrum. The lines are overwritten. The last call also takes the product half of the way back. */
     void (*filter)(sc_line *lines, const float *spectrum, bool first, bool last, sc_line *product);

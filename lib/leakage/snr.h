@@ -1,9 +1,12 @@
-/* Statistics of a tile whose planes have 256 classes; SNR and SOST are as stats/class_sums.h defines them.
- * Each writes curves[plane * stride + sample] for the tile's own samples: 0 where nothing varies. */
+/* Statistics of a tile whose planes have up to 256 classes; SNR and SOST are as stats/separation.h defines
+ * them. Each writes curves[plane * stride + sample] for the tile's own samples: 0 where nothing varies. */
 #ifndef SC_LEAKAGE_SNR_H
 #define SC_LEAKAGE_SNR_H
 
 #include "leakage/tiled_sums.h"
+
+/* How many of the plane's classes have a trace. */
+size_t sc_tile_classes_seen(const sc_tile *tile, size_t plane);
 
 /* Without noise it stops at a million, the precision of the sums. It is 0 until some class has two traces. */
 void sc_tile_snr(const sc_tile *tile, float *curves, size_t stride);

@@ -229,11 +229,8 @@ static void visit_values(void *context, size_t stop, const sc_tile *tile) {
     for (size_t s = tile->own.first; survey->plan.tests[SC_TEST_CORRELATION] && s < tile->own.end; s++)
         survey->means[pass_samples(survey).first + s] =
             tile->origin->exact[s - tile->start] + tile->mean[s - tile->start];
-    for (size_t sbox = 0; tile->own.first == 0 && sbox < survey->plan.sboxes; sbox++) {
-        survey->classes_seen[sbox] = 0;
-        for (size_t c = 0; c < tile->shape.classes; c++)
-            survey->classes_seen[sbox] += tile->counts[sbox * tile->shape.classes + c] > 0;
-    }
+    for (size_t sbox = 0; tile->own.first == 0 && sbox < survey->plan.sboxes; sbox++)
+        survey->classes_seen[sbox] = sc_tile_classes_seen(tile, sbox);
 }
 
 static void visit_texts(void *context, size_t stop, const sc_tile *tile) {

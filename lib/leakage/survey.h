@@ -26,7 +26,7 @@ typedef struct {
     bool by_weight;       /* or by the Hamming weight of the value */
     const uint8_t *table; /* of CPA */
     bool extra;           /* whether its value has an extra byte */
-    bool compact;         /* by weight, without room for 256 classes; not for SNR or SOST */
+    bool compact;         /* by weight, without room for 256 classes, which stored sums have */
 } sc_survey_plan;
 
 /* The fastest plan for correlation alone. */

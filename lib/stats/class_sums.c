@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "stats/scatter.h"
+#include "stats/separation.h"
 
-#include <float.h>
 #include <string.h>
 
 /* Noise below this share of a sample's variance is taken for rounding. */
@@ -130,58 +130,43 @@ void sc_class_sums_merge_less(sc_class_sums *sums, const sc_class_sums *more, co
         merge_products(sums->products, more->products, total, sc_class_sums_rows(more), shift, weight, n);
 }
 
-enum { STRIP = 32 }; /* samples at a time, so that all classes of them stay in the cache */
-
-/* The sums of squares between and within the classes, of up to STRIP samples. */
-static void split_variance(const sc_class_sums *sums, size_t first, size_t n, double *between,
-                           double *within) {
-    double mean[STRIP] = {0}, rows = sc_class_sums_rows(sums);
-    for (size_t c = 0; c < sums->classes; c++)
-        for (size_t s = 0; s < n; s++)
-            mean[s] += sums->sums[c * sums->samples + first + s];
-    for (size_t s = 0; s < n; s++) {
-        mean[s] /= SC_MAX(rows, 1);
-        between[s] = within[s] = 0;
-    }
-    for (size_t c = 0; c < sums->classes; c++)
-        for (size_t s = 0; sums->counts[c] > 0 && s < n; s++) {
-            size_t at = c * sums->samples + first + s;
-            double class_mean = sums->sums[at] / sums->counts[c];
-            between[s] += sums->counts[c] * (class_mean - mean[s]) * (class_mean - mean[s]);
-            within[s] += sums->squares[at] - sums->sums[at] * class_mean;
+static void fill_strip(const sc_class_sums *sums, size_t first, size_t n, sc_strip *strip) {
+    double rows = SC_MAX(sc_class_sums_rows(sums), 1), total[SC_STRIP_SAMPLES] = {0},
+           squares[SC_STRIP_SAMPLES] = {0};
+    for (size_t c = 0; c < sums->classes; c++) {
+        memcpy(strip->sums[c], sums->sums + c * sums->samples + first, n * sizeof(double));
+        memcpy(strip->squares[c], sums->squares + c * sums->samples + first, n * sizeof(double));
+        for (size_t s = n; s < SC_STRIP_SAMPLES; s++)
+            strip->sums[c][s] = strip->squares[c][s] = 0;
+        for (size_t s = 0; s < SC_STRIP_SAMPLES; s++) {
+            total[s] += strip->sums[c][s];
+            squares[s] += strip->squares[c][s];
         }
+    }
+    for (size_t s = 0; s < SC_STRIP_SAMPLES; s++) {
+        strip->mean[s] = total[s] / rows;
+        strip->scatter[s] = squares[s] - total[s] * strip->mean[s];
+    }
+}
+
+static void judge(const sc_class_sums *sums, void (*statistic)(const sc_strip *, double *), double *values) {
+    sc_strip strip;
+    strip.classes = sums->classes;
+    strip.counts = sums->counts;
+    strip.precision = least_noise;
+    for (size_t first = 0; first < sums->samples; first += SC_STRIP_SAMPLES) {
+        size_t n = SC_MIN((size_t)SC_STRIP_SAMPLES, sums->samples - first);
+        double found[SC_STRIP_SAMPLES];
+        fill_strip(sums, first, n, &strip);
+        statistic(&strip, found);
+        memcpy(values + first, found, n * sizeof *found);
+    }
 }
 
 void sc_class_sums_snr(const sc_class_sums *sums, double *snr) {
-    double between[STRIP], within[STRIP];
-    for (size_t first = 0; first < sums->samples; first += STRIP) {
-        size_t n = SC_MIN(STRIP, sums->samples - first);
-        split_variance(sums, first, n, between, within);
-        for (size_t s = 0; s < n; s++)
-            snr[first + s] = between[s] > 0 ? between[s] / SC_MAX(within[s], least_noise * between[s]) : 0;
-    }
+    judge(sums, SC_KERNELS(sc_separation)->snr, snr);
 }
 
 void sc_class_sums_sost(const sc_class_sums *sums, double *sost) {
-    SC_SCOPED double *means = SC_NEW(double, 2 * sums->classes * STRIP);
-    double *mean_variances = means + sums->classes * STRIP, between[STRIP], within[STRIP];
-    double rows = sc_class_sums_rows(sums);
-    memset(sost, 0, sums->samples * sizeof *sost);
-    for (size_t first = 0; first < sums->samples; first += STRIP) {
-        size_t n = SC_MIN(STRIP, sums->samples - first), used = 0;
-        split_variance(sums, first, n, between, within);
-        for (size_t c = 0; c < sums->classes; c++) {
-            double count = sums->counts[c];
-            for (size_t s = 0; count >= 2 && s < n; s++, used++) {
-                size_t at = c * sums->samples + first + s;
-                double least = least_noise * (between[s] + within[s]) / rows + DBL_MIN;
-                means[used] = sums->sums[at] / count;
-                double variance = (sums->squares[at] - sums->sums[at] * means[used]) / (count - 1);
-                /* A few quantised samples can be equal by chance; that is no sign of a noiseless class. */
-                mean_variances[used] =
-                    (variance > least ? variance : SC_MAX(within[s] / rows, least)) / count;
-            }
-        }
-        SC_KERNELS(sc_scatter)->sost(means, mean_variances, used / n, n, sost + first);
-    }
+    judge(sums, SC_KERNELS(sc_separation)->sost, sost);
 }

@@ -51,14 +51,8 @@ void sc_class_sums_merge(sc_class_sums *sums, const sc_class_sums *more, double 
 void sc_class_sums_merge_less(sc_class_sums *sums, const sc_class_sums *more, const double *baseline,
                               double weight);
 
-/* These two need squares, and write one value a sample: 0 where nothing varies. */
-
-/* The variance of the class means over the mean variance within a class, both weighted by the class
- * counts and without Bessel's correction (Mangard, CT-RSA 2004). Without noise it is large, not infinite. */
+/* As stats/separation.h defines them, one value a sample. Both need the squares. */
 void sc_class_sums_snr(const sc_class_sums *sums, double *snr);
-
-/* The sum over pairs of classes of (m1 - m2)^2 / (v1/n1 + v2/n2), with each class's mean m, unbiased
- * variance v and count n (Gierlichs, Lemke-Rust and Paar, CHES 2006). Classes under 2 rows are left out. */
 void sc_class_sums_sost(const sc_class_sums *sums, double *sost);
 
 #endif

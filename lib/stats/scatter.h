@@ -15,8 +15,6 @@ typedef struct {
                         size_t n);
     /* Adds to out[s] the sum of totals[c][s]^2 / counts[c] over the classes that have rows. */
     void (*between)(const double *totals, const double *counts, size_t classes, size_t n, double *out);
-    /* Adds to sost[s] the terms of all pairs of classes. The other arrays are classes x n. */
-    void (*sost)(const double *means, const double *mean_variances, size_t classes, size_t n, double *sost);
 } sc_scatter_kernels;
 
 SC_DECLARE_KERNELS(sc_scatter);

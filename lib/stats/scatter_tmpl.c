@@ -346,14 +346,4 @@ static void between(const double *restrict totals, const double *counts, size_t 
     }
 }
 
-static void sost(const double *restrict means, const double *restrict mean_variances, size_t classes,
-                 size_t n, double *restrict total) {
-    for (size_t a = 0; a < classes; a++)
-        for (size_t b = 0; b < a; b++)
-            for (size_t s = 0; s < n; s++) {
-                double gap = means[a * n + s] - means[b * n + s];
-                total[s] += gap * gap / (mean_variances[a * n + s] + mean_variances[b * n + s]);
-            }
-}
-
-SC_DEFINE_KERNELS(sc_scatter) = {.add = add, .add_shifted = add_shifted, .between = between, .sost = sost};
+SC_DEFINE_KERNELS(sc_scatter) = {.add = add, .add_shifted = add_shifted, .between = between};

@@ -156,7 +156,7 @@ static void snr_and_sost_equal_two_passes_despite_a_large_offset(void **state) {
                          (spread[a] / (n[a] - 1) / n[a] + spread[b] / (n[b] - 1) / n[b]);
         }
         assert_near(snr[s], between / within, 1e-12);
-        assert_near(sost[s], pairs, 1e-9);
+        assert_near(sost[s] / pairs, 1, 1e-6); /* summed in floats */
     }
     free_data(made);
 }
