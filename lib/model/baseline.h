@@ -5,8 +5,9 @@
 
 #include "model/classes.h"
 
-/* Whether the windows' baselines differ beyond chance; if so, writes them (count x samples). A baseline is
- * the window's mean, less what the leakage of its values' bits adds to that (an analysis of covariance). */
+/* Writes the windows' baselines (count x samples), given two windows and two rows, and returns whether they
+ * differ beyond chance. A baseline is the window's mean, less what the leakage of its values' bits adds to
+ * that (an analysis of covariance). */
 bool sc_find_baselines(const sc_classes *const *windows, size_t count, double *baselines);
 
 #endif

@@ -84,6 +84,23 @@ void sc_class_sums_add(sc_class_sums *sums, sc_samples rows, sc_row_classes clas
         SC_KERNELS(sc_scatter)->add(sums, rows, classes, picked, count, sums->products);
 }
 
+void sc_class_sums_add_less(sc_class_sums *sums, sc_samples rows, const double *baseline,
+                            sc_row_classes classes) {
+    if (!baseline) {
+        sc_class_sums_add(sums, rows, classes);
+        return;
+    }
+    bool empty = sc_class_sums_rows(sums) == 0;
+    SC_SCOPED double *offset = SC_NEW(double, sums->samples);
+    for (size_t i = 0; i < sums->samples; i++)
+        offset[i] = sums->offset[i] + baseline[i];
+    sc_class_sums raised = *sums; /* shares the other arrays */
+    raised.offset = offset;
+    sc_class_sums_add(&raised, rows, classes);
+    for (size_t i = 0; empty && i < sums->samples; i++)
+        sums->offset[i] = offset[i] - baseline[i];
+}
+
 /* (x + d)(x + d)' summed is  products + sum d' + d (sum + count d)'. */
 static void merge_products(double *to, const double *from, const double *sum, double count,
                            const double *shift, double weight, size_t n) {

@@ -44,6 +44,9 @@ typedef struct {
 
 /* Adds the rows that are not rejected. The first row of empty sums becomes their offset. */
 void sc_class_sums_add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes);
+/* The same, with `baseline` taken from each row. It may be NULL. */
+void sc_class_sums_add_less(sc_class_sums *sums, sc_samples rows, const double *baseline,
+                            sc_row_classes classes);
 
 /* Adds sums of the same shape, whatever their offset; with a weight of -1, takes them out again. */
 void sc_class_sums_merge(sc_class_sums *sums, const sc_class_sums *more, double weight);

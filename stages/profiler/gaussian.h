@@ -30,6 +30,11 @@ typedef struct {
     unsigned moments;
     bool by_view; /* a cell of sums for each view, else for each part */
     size_t cell_count;
+    /* Where views share a cell, rough baselines (windows x length, or NULL) are taken from them first. After
+     * the cells come light ones, for each view and by Hamming weight, from which the exact baselines are
+     * found. */
+    double *baselines;
+    size_t light_count;
     const sc_node *host; /* the profiler that does the summing for all that keep these sums */
     size_t sharers;      /* how many those are */
 } sc_layout;
@@ -56,6 +61,9 @@ static inline size_t sc_layout_part(const sc_layout *layout, size_t view) {
 static inline size_t sc_layout_column(const sc_layout *layout, size_t part, size_t kept) {
     return layout->columns ? layout->columns[part * layout->kept + kept] : kept;
 }
+
+/* Writes a view's part of `baselines` (windows x length) at its kept samples. NULL if they are. */
+const double *sc_layout_baseline(const sc_layout *layout, const double *baselines, size_t view, double *kept);
 
 /* The byte of each view of a batch's traces: shares x rows x windows. The caller frees them. */
 uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch);

@@ -35,6 +35,9 @@ static char *path_of(const sc_layout *layout, size_t position) {
     uint64_t mark = sc_checksum(shape, sizeof shape, 0);
     if (layout->columns)
         mark = sc_checksum(layout->columns, sc_layout_parts(layout) * layout->kept * sizeof(uint32_t), mark);
+    const sc_windows *windows = &layout->profiling->windows;
+    if (layout->baselines)
+        mark = sc_checksum(layout->baselines, windows->count * windows->length * sizeof(double), mark);
     return sc_format("%s/%016" PRIx64 "-%zu", starts->folder, mark, position);
 }
 

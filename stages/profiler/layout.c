@@ -16,7 +16,9 @@ enum {
 };
 
 double sc_layout_bytes(const sc_layout *layout) {
-    return layout->cell_count * sc_class_sums_bytes(layout->classes, layout->kept, layout->moments);
+    return layout->cell_count * sc_class_sums_bytes(layout->classes, layout->kept, layout->moments) +
+           layout->light_count *
+               sc_class_sums_bytes(sc_labels_classes(SC_LABELS_WEIGHT), layout->kept, SC_KEEP_SQUARES);
 }
 
 sc_ranking sc_layout_ranking(const sc_layout *layout) {
@@ -86,13 +88,27 @@ bool sc_layout_plan(sc_layout *layout, bool pilot, sc_error *err) {
     layout->moments = sc_family_moments(layout->family) |
                       (ranking == SC_BY_SOST || ranking == SC_BY_SNR ? SC_KEEP_SQUARES : 0);
     layout->cell_count = sc_layout_views(layout);
+    layout->light_count = 0;
     layout->by_view =
         !pilot && layout->cell_count <= MOST_SEPARATE_VIEWS && sc_layout_bytes(layout) <= MOST_BYTES / 4.0;
     if (!layout->by_view)
         layout->cell_count = sc_layout_parts(layout);
     if (pilot)
         plan_pilot(layout);
+    else if (layout->cell_count < sc_layout_views(layout))
+        layout->light_count = sc_layout_views(layout);
     return check_limits(layout, err);
+}
+
+const double *sc_layout_baseline(const sc_layout *layout, const double *baselines, size_t view,
+                                 double *kept) {
+    if (!baselines)
+        return NULL;
+    const sc_windows *windows = &layout->profiling->windows;
+    size_t part = sc_layout_part(layout, view);
+    for (size_t i = 0; i < layout->kept; i++)
+        kept[i] = baselines[view % windows->count * windows->length + sc_layout_column(layout, part, i)];
+    return kept;
 }
 
 uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch) {

@@ -268,7 +268,10 @@ static void note_unused_options(sc_stage *stage) {
 bool sc_profile_mlp(const sc_profiling *profiling, const sc_mlp_options *options, sc_error *err) {
     note_unused_options(profiling->stage);
     SC_SCOPED double *baselines = NULL;
-    if (!sc_profiling_baselines(profiling, &baselines, err))
+    enum { COMPARED_TRACES = 4096 };
+    if (!sc_profiling_baselines(profiling,
+                                (sc_baseline_search){SC_LABELS_IDENTITY, COMPARED_TRACES, COMPARED_TRACES},
+                                &baselines, err))
         return false;
     SC_SCOPED sc_mlp_trainer **trainers = SC_NEW(sc_mlp_trainer *, profiling->pool_count);
     SC_SCOPED sc_mlp_evidence *evidence = SC_NEW(sc_mlp_evidence, profiling->windows.count);

@@ -38,7 +38,7 @@ static bool examine(const sc_profiling *profiling, size_t count, size_t traces, 
     *found = NO_LEAKAGE;
     for (sc_range next = {0, FIRST_TRACES}; ok && *found < CONFIRMED && next.first < traces;
          next = (sc_range){next.end, 8 * next.end}) {
-        ok = sc_profiling_sum(profiling, next, sums, err);
+        ok = sc_profiling_sum(profiling, 0, next, sums, NULL, err);
         *found = judge(profiling, sums);
     }
     for (size_t w = 0; w < windows->count; w++)

@@ -65,6 +65,9 @@ static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums
     request.end = positions.end;
     request.columns = layout->columns;
     request.n_columns = layout->columns ? sc_layout_parts(layout) * layout->kept : 0;
+    request.baselines = layout->baselines;
+    request.n_baselines =
+        layout->baselines ? layout->profiling->windows.count * layout->profiling->windows.length : 0;
     request.pilot = layout->pilot;
     request.sharers = shared ? (uint32_t)layout->sharers : 1;
     sc_stage *stage = layout->profiling->stage;

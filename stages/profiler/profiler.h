@@ -38,12 +38,21 @@ static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
  * `.windows = true`. */
 void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, uint8_t *values);
 
-/* Adds some positions of the first source to each window's sums of 256 classes, where those are not NULL. */
-bool sc_profiling_sum(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums, sc_error *err);
+/* Adds some positions of one source to each window's sums, where those are not NULL. Sets `ended`, unless it
+ * is NULL, if the source ends with them. */
+bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range positions, sc_class_sums **sums,
+                      bool *ended, sc_error *err);
+
+/* How the windows are compared: on `least` traces, then on more until their values vary. */
+typedef struct {
+    sc_labels labels;
+    size_t least, most;
+} sc_baseline_search;
 
 /* From the first traces: each window's baseline (windows x length), or NULL where no pool's windows differ
  * in theirs. The caller frees them. */
-bool sc_profiling_baselines(const sc_profiling *profiling, double **baselines, sc_error *err);
+bool sc_profiling_baselines(const sc_profiling *profiling, sc_baseline_search search, double **baselines,
+                            sc_error *err);
 
 /* Refuses own labels that look like Hamming weights but are read as values: they would give a model of
  * nonsense, and a rank that looks secure. Call it once the sources have ended. */

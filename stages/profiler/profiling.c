@@ -55,26 +55,29 @@ void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, u
         values[i] = (uint8_t)((1u << SC_MIN(values[i], 8)) - 1); /* some value of that weight */
 }
 
-bool sc_profiling_sum(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums,
-                      sc_error *err) {
+bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range positions, sc_class_sums **sums,
+                      bool *ended, sc_error *err) {
     size_t count = profiling->windows.count;
-    sc_reader *reader =
-        sc_reader_new(profiling->stage,
-                      &(sc_read){.stream = profiling->streams[0], .windows = true, .positions = positions});
-    bool ok = true;
-    while (ok && !sc_reader_done(reader)) {
-        const sc_batch *batch = sc_reader_next(reader, err);
-        ok = batch;
-        SC_SCOPED uint8_t *values = ok ? SC_NEW(uint8_t, (batch->samples.rows * count)) : NULL;
-        if (ok)
-            sc_profiling_values(profiling, batch, values);
-        for (size_t w = 0; ok && w < count; w++)
-            if (sums[w])
-                sc_class_sums_add(sums[w], sc_batch_window(batch, w),
-                                  (sc_row_classes){values + w, count, batch->rejected});
+    sc_reader *reader = sc_reader_new(
+        profiling->stage,
+        &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
+    const sc_batch *batch = NULL;
+    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
+        SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * count));
+        sc_profiling_values(profiling, batch, values);
+        for (size_t w = 0; w < count; w++) {
+            if (!sums[w])
+                continue;
+            for (size_t row = 0; sums[w]->classes != SC_VALUES && row < batch->samples.rows; row++)
+                values[row * count + w] = sc_labels_class(SC_LABELS_WEIGHT, values[row * count + w]);
+            sc_class_sums_add(sums[w], sc_batch_window(batch, w),
+                              (sc_row_classes){values + w, count, batch->rejected});
+        }
+        if (ended)
+            *ended = batch->last;
     }
     sc_reader_free(reader);
-    return ok;
+    return batch;
 }
 
 bool sc_profiling_check_labels(const sc_profiling *profiling, sc_error *err) {

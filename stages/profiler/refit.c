@@ -23,38 +23,42 @@ static const uint32_t *columns_of(const sc_layout *layout, size_t part) {
     return layout->columns ? layout->columns + part * layout->kept : NULL;
 }
 
+/* A model of shared sums is of the windows less their rough baselines, and so at the level of those. */
+static void level_with_rough(const sc_layout *layout, const size_t *views, size_t count, double *found) {
+    SC_SCOPED double *gap = SC_NEW(double, 2 * layout->kept);
+    double *rough = gap + layout->kept;
+    for (size_t v = 0; v < count; v++) {
+        sc_layout_baseline(layout, layout->baselines, views[v], rough);
+        for (size_t i = 0; i < layout->kept; i++)
+            gap[i] += (found[v * layout->kept + i] - rough[i]) / (double)count;
+    }
+    for (size_t v = 0; v < count; v++)
+        for (size_t i = 0; i < layout->kept; i++)
+            found[v * layout->kept + i] -= gap[i];
+}
+
 static void find_baselines(refit *job, size_t part) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
     SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, windows->count);
-    SC_SCOPED size_t *numbers = SC_NEW(size_t, windows->count);
+    SC_SCOPED size_t *views = SC_NEW(size_t, windows->count);
     size_t count = 0, kept = layout->kept;
     for (size_t view = 0; view < sc_layout_views(layout); view++)
         if (sc_layout_part(layout, view) == part &&
             job->presence[view % windows->count] != SC_WINDOW_SILENT) {
-            cells[count] = job->cells[view];
-            numbers[count++] = view % windows->count;
+            cells[count] = job->cells[layout->by_view ? view : layout->cell_count + view];
+            views[count++] = view;
         }
     SC_SCOPED double *found = SC_NEW(double, (count * kept));
-    if (!sc_find_baselines(cells, count, found))
+    if (!sc_find_baselines(cells, count, found) && !(layout->baselines && count > 1 && cells[0]->rows > 1))
         return;
+    if (!layout->by_view)
+        level_with_rough(layout, views, count, found);
     if (!job->baselines)
         job->baselines = SC_NEW(double, (windows->count * windows->length));
-    const uint32_t *columns = columns_of(layout, part);
     for (size_t at = 0; at < count * kept; at++)
-        job->baselines[numbers[at / kept] * windows->length + (columns ? columns[at % kept] : at % kept)] =
-            found[at];
-}
-
-/* Writes a view's baseline at the columns of its sums. */
-static const double *kept_baseline(const refit *job, size_t view, double *kept) {
-    const sc_layout *layout = job->layout;
-    const sc_windows *windows = &layout->profiling->windows;
-    const double *baseline = job->baselines + view % windows->count * windows->length;
-    const uint32_t *columns = columns_of(layout, sc_layout_part(layout, view));
-    for (size_t i = 0; i < layout->kept; i++)
-        kept[i] = baseline[columns ? columns[i] : i];
-    return kept;
+        job->baselines[views[at / kept] % windows->count * windows->length +
+                       sc_layout_column(layout, part, at % kept)] = found[at];
 }
 
 static sc_pool_settings settings_of(const refit *job, size_t part) {
@@ -96,8 +100,9 @@ static void fit_part(void *context, size_t part, size_t worker) {
     for (size_t i = 0; i < count; i++) {
         mine->cells[i] = job->cells[layout->by_view ? views[i] : part];
         mine->examples[i] = job->first->views[views[i]];
-        if (job->baselines)
-            mine->examples[i].baseline = kept_baseline(job, views[i], mine->baselines + i * layout->kept);
+        mine->examples[i].baseline =
+            sc_layout_baseline(layout, layout->by_view ? job->baselines : layout->baselines, views[i],
+                               mine->baselines + i * layout->kept);
         json_array_append_new(mine->sboxes, json_integer(windows->sboxes[views[i] % windows->count]));
     }
     sc_pool pool = pool_of(job, mine);
@@ -191,7 +196,7 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
     refit job = {layout, sums, cells, first, last, presence, parts};
     if (layout->by_view)
         sc_find_presence(cells, windows, presence);
-    for (size_t part = 0; layout->by_view && layout->options->shrinkage && part < part_count; part++)
+    for (size_t part = 0; (layout->by_view || layout->light_count) && part < part_count; part++)
         find_baselines(&job, part);
     sc_parallel_for(part_count, fit_part, &job);
     bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);

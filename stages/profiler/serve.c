@@ -95,12 +95,14 @@ bool sc_serve_sums(sc_layout layout, const Sc__SumsRequest *request, sc_reply *r
     size_t length = layout.profiling->windows.length;
     bool sound = request->route < layout.profiling->stream_count && request->first < request->end &&
                  (request->n_columns ? request->n_columns == sc_layout_parts(&layout) * layout.kept
-                                     : layout.kept == length);
+                                     : layout.kept == length) &&
+                 (!request->n_baselines || request->n_baselines == layout.profiling->windows.count * length);
     for (size_t i = 0; i < request->n_columns; i++)
         sound = sound && request->columns[i] < length;
     if (!sound)
         return sc_fail(err, "a request for sums is malformed");
     layout.columns = request->n_columns ? request->columns : NULL;
+    layout.baselines = request->n_baselines ? request->baselines : NULL;
     reply->message = request->sharers > 1 ? sum_once(&layout, request, err) : sum(&layout, request, err);
     return reply->message.data;
 }

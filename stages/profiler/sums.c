@@ -7,9 +7,13 @@
 
 sc_sums *sc_sums_new(const sc_layout *layout) {
     sc_sums *sums = SC_NEW(sc_sums, 1);
-    *sums = (sc_sums){SC_NEW(sc_class_sums *, layout->cell_count), layout->cell_count};
-    for (size_t i = 0; i < sums->cell_count; i++)
-        sums->cells[i] = sc_class_sums_new(layout->classes, layout->kept, layout->moments);
+    size_t count = layout->cell_count + layout->light_count;
+    *sums = (sc_sums){SC_NEW(sc_class_sums *, count), count};
+    for (size_t i = 0; i < count; i++)
+        sums->cells[i] =
+            i < layout->cell_count
+                ? sc_class_sums_new(layout->classes, layout->kept, layout->moments)
+                : sc_class_sums_new(sc_labels_classes(SC_LABELS_WEIGHT), layout->kept, SC_KEEP_SQUARES);
     return sums;
 }
 
@@ -73,18 +77,35 @@ bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err) {
            sc_ledger_add_packed(&sums->ledger, message->ledger.data, message->ledger.len, err);
 }
 
+/* The caller frees them. */
+static uint8_t *weights_of(const uint8_t *values, size_t count) {
+    uint8_t *weights = SC_NEW(uint8_t, count), table[SC_VALUES];
+    for (size_t value = 0; value < SC_VALUES; value++)
+        table[value] = sc_labels_class(SC_LABELS_WEIGHT, (uint8_t)value);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = table[values[i]];
+    return weights;
+}
+
 static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
     size_t rows = batch->samples.rows, windows = layout->profiling->windows.count,
            views = sc_layout_views(layout);
-    SC_SCOPED uint8_t *classes = sc_layout_values(layout, batch);
+    SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
+    SC_SCOPED uint8_t *weights =
+        layout->classes != SC_VALUES || layout->light_count ? weights_of(values, rows * views) : NULL;
     SC_SCOPED double *room = layout->columns ? SC_NEW_ALIGNED(double, (rows * layout->kept)) : NULL;
-    for (size_t i = 0; layout->classes != SC_VALUES && i < rows * views; i++)
-        classes[i] = sc_labels_class(SC_LABELS_WEIGHT, classes[i]);
-    for (size_t view = 0; view < views; view++)
-        sc_class_sums_add(sums->cells[layout->by_view ? view : sc_layout_part(layout, view)],
-                          sc_layout_samples(layout, batch, view, room),
-                          (sc_row_classes){classes + view / windows * rows * windows + view % windows,
-                                           windows, batch->rejected});
+    SC_SCOPED double *baseline = SC_NEW(double, layout->kept);
+    for (size_t view = 0; view < views; view++) {
+        sc_samples samples = sc_layout_samples(layout, batch, view, room);
+        size_t first = view / windows * rows * windows + view % windows;
+        sc_class_sums_add_less(sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
+                               sc_layout_baseline(layout, layout->baselines, view, baseline),
+                               (sc_row_classes){(layout->classes == SC_VALUES ? values : weights) + first,
+                                                windows, batch->rejected});
+        if (layout->light_count)
+            sc_class_sums_add(sums->cells[layout->cell_count + view], samples,
+                              (sc_row_classes){weights + first, windows, batch->rejected});
+    }
     sc_census_observe(&sums->census, batch);
     sc_ledger_add(&sums->ledger, &batch->ledger);
     sums->last = batch->last;

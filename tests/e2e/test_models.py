@@ -111,7 +111,7 @@ def test_the_example_finds_another_key_than_it_profiled_on(tmp_path):
 @needs_data
 def test_ten_power_traces_suffice_although_the_plaintexts_are_letters(tmp_path):
     assert mean_rank_of_ten_groups(tmp_path, two_keys()) <= 6
-    assert mean_rank_of_ten_groups(tmp_path, two_keys(), shrinkage=False, pois="all") > 80
+    assert mean_rank_of_ten_groups(tmp_path, two_keys(), shrinkage=False, pois="all") <= 6
 
 
 @needs_data
@@ -207,7 +207,7 @@ def test_windows_on_different_waveforms_rank_as_on_one(tmp_path, model, length):
     assert not uneven.stage("profile")["pooling_hurts"]
 
 
-def test_the_network_subtracts_the_waveforms_too_and_the_textbook_form_points_them_out(tmp_path):
+def test_the_network_subtracts_the_waveforms_too(tmp_path):
     clone, victim = pair(5, 1000, 60)
     waveforms = np.random.default_rng(1).normal(0, 4, (16, 6))
     uneven = [x.changed(lambda w: w + waveforms) for x in (clone, victim)]
@@ -215,8 +215,65 @@ def test_the_network_subtracts_the_waveforms_too_and_the_textbook_form_points_th
     flat, done = attack(tmp_path, clone, victim, **network), attack(tmp_path, *uneven, **network)
     information = [x.stage("profile")["perceived_information"] for x in (flat, done)]
     assert information[1] == pytest.approx(information[0], abs=0.02) and done.final()["log2_rank"] < 8
-    notes = attack(tmp_path, *uneven, shrinkage=False).stage("profile")["notes"]
-    assert any("different waveforms" in note for note in notes)
+
+
+def test_the_textbook_form_is_that_of_the_windows_less_their_waveforms(tmp_path):
+    clone, victim = pair(5, 3000, 12)
+    waveforms = np.random.default_rng(1).normal(0, 4, (16, 6))
+    uneven = [x.changed(lambda w: w + waveforms) for x in (clone, victim)]
+    scores = attack(tmp_path, *uneven, shrinkage=False, pois="all").scores()[7]
+    # An analysis of covariance: one level for each window, and one slope for each bit.
+    design = np.c_[np.tile(np.eye(16), (3000, 1)), np.unpackbits(clone.values.reshape(-1, 1), axis=1)]
+    levels = np.linalg.lstsq(design, uneven[0].windows.reshape(-1, 6), rcond=None)[0][:16]
+    want = textbook_scores(*(x.changed(lambda w: w - levels) for x in uneven), 7, slice(None), model="pooled")
+    np.testing.assert_allclose(scores - scores[0], want - want[0], atol=1e-4)
+
+
+def long_key(folder, spread, traces_a_key=1, length=4, **profile):
+    """A key of 100 bytes is loaded, whose weights show in one sample. Gives the stages, and the true weights."""
+    random = np.random.default_rng(21)
+    waveforms = np.random.default_rng(1).normal(0, spread, (100, length))
+    key = random.integers(0, 256, (1, 100), np.uint8)
+    keys = np.repeat(random.integers(0, 256, (6000 // traces_a_key, 100), np.uint8), traces_a_key, axis=0)
+
+    def source(name, keys):
+        windows = 3 * random.standard_normal((len(keys), 100, length)) + waveforms
+        windows[..., length - 3] += WEIGHT[keys]
+        return ingest(folder, name, windows.reshape(len(keys), -1).astype(np.float32), keys=keys)
+
+    windows = {"start": 0, "stride": length, "length": length}
+    sources = source("clone", keys), source("victim", np.repeat(key, 1500, axis=0))
+    profile = {"labels": "hamming-weight", "refits": False, **profile}
+    return evaluation(*sources, windows, profile=profile, attack={"curve": False}), WEIGHT[key[0]]
+
+
+@pytest.mark.parametrize(
+    ("spread", "options"),
+    [
+        (20, {}),
+        (20, {"model": "template"}),
+        (20, {"model": "template", "length": 40, "pois": 2}),
+        (20, {"model": "stochastic", "labels": "identity", "shrinkage": False}),
+        (20, {"traces_a_key": 500}),
+        (0.1, {}),
+    ],
+)
+def test_the_windows_of_a_long_key_lose_their_waveforms_too(tmp_path, spread, options):
+    stages, weights = long_key(tmp_path, spread, **options)
+    done = run(tmp_path, stages, cipher="key-load")
+    assert done.stage("profile")["baselines_differ"]
+    np.testing.assert_array_equal(WEIGHT[done.scores().argmax(1)], weights)
+    capacity = np.log2(1 + 2 / 9) / 2
+    assert done.stage("profile")["perceived_information"] == pytest.approx(capacity, abs=0.05)
+
+
+def test_replicas_subtract_the_same_waveforms_and_one_waveform_needs_none(tmp_path):
+    stages, _ = long_key(tmp_path, 20)
+    want = run(tmp_path, stages, cipher="key-load").scores()
+    other = ["--fresh", "--set=profile.replicas=2", "--set=profile.refits=true", "--set=clone.batch=100"]
+    np.testing.assert_array_equal(run(tmp_path, stages, *other, cipher="key-load").scores(), want)
+    flat = run(tmp_path, long_key(tmp_path, 0)[0], cipher="key-load")
+    assert not flat.stage("profile")["baselines_differ"]
 
 
 def test_an_sbox_that_leaks_like_the_others_but_faintly_is_not_silent(tmp_path):

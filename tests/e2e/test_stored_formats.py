@@ -23,6 +23,7 @@ def archives(kind):
 
 
 folder, spool, study = archives(""), archives("-spool"), archives("-study")
+killed = archives("-killed")
 
 
 def rerun(folder, *arguments):
@@ -40,6 +41,14 @@ def test_a_saved_model_gives_the_same_scores(folder):
     shutil.copy(folder / "run/profile/model.profile", folder)
     rerun(folder, "--out", "again", "--set", "profile={type: saved-model, path: model.profile}")
     scores = [np.load(folder / name / "attack/victim.scores.npy") for name in ("run", "again")]
+    np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-3)
+
+
+def test_a_profiler_of_many_windows_that_was_killed_ends_as_a_fresh_one(killed):
+    resumed = rerun(killed, "--out", "run")["stages"]["profile"]
+    assert resumed["resumption"].startswith("resumed") and resumed["profiling_traces"] == 100_000
+    rerun(killed, "--out", "again")
+    scores = [np.load(killed / name / "attack/victim.scores.npy") for name in ("run", "again")]
     np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-3)
 
 
