@@ -4,22 +4,28 @@
 
 enum { STRIP = 8 /* rows at a time, so that the sums stay in registers */, ROWS_AHEAD = 3 * STRIP };
 
+/* The first two powers are summed apart first: single squares of whole numbers would be rounded one way more
+ * often than the other, which many traces would turn into a t. */
 SC_INLINE void add_tile(sc_dtype type, size_t height, const char *const *rows, size_t at,
                         const sc_origin *origin, float scale, sc_line *sums) {
     EACH_VECTOR (lane) {
-        sc_vf32 sum[SC_POWERS];
-        UNROLLED for (size_t power = 0; power < SC_POWERS; power++) sum[power] = VECTOR(sums[power], lane);
+        /* Adding to minus zero compiles to nothing. */
+        sc_vf32 first = sc_vsplat(-0.0f), second = first, third = VECTOR(sums[2], lane),
+                fourth = VECTOR(sums[3], lane);
         UNROLLED for (size_t i = 0; i < height; i++) {
             sc_vf32 x = deviations(type, rows[i] + at, origin, lane);
             if (sc_dtype_size(type) > 2)
                 x *= scale;
             sc_vf32 square = x * x;
-            sum[0] += x;
-            sum[1] += square;
-            sum[2] = sc_vfma(square, x, sum[2]);
-            sum[3] = sc_vfma(square, square, sum[3]);
+            first += x;
+            second += square;
+            third = sc_vfma(square, x, third);
+            fourth = sc_vfma(square, square, fourth);
         }
-        UNROLLED for (size_t power = 0; power < SC_POWERS; power++) VECTOR(sums[power], lane) = sum[power];
+        VECTOR(sums[0], lane) += first;
+        VECTOR(sums[1], lane) += second;
+        VECTOR(sums[2], lane) = third;
+        VECTOR(sums[3], lane) = fourth;
     }
 }
 

@@ -303,6 +303,25 @@ static void long_runs_of_full_scale_integers_stay_precise(void **state) {
     free_capture(&c);
 }
 
+static void rounding_does_not_bias_the_t_of_many_whole_numbers(void **state) {
+    (void)state;
+    capture c = make_capture(SC_I16, 400000, 16, false, 256);
+    sc_random random = {.seed = 5};
+    for (size_t i = 0; i < c.plan.traces * 16; i++)
+        c.exact[i] = ((int16_t *)c.samples)[i] = (int16_t)(8 * sc_random_below(&random, 80));
+    memset(c.plan.tests, 0, sizeof c.plan.tests);
+    c.plan.tests[SC_TEST_TTEST] = true;
+    sc_survey *survey = run(&c);
+    for (size_t s = 0; s < 16; s++) {
+        moments m[256], squares[256];
+        plain_moments(&c, s, c.groups, 1, NULL, m);
+        plain_moments(&c, s, c.groups, 1, m, squares);
+        assert_near(at(survey, SC_TEST_TTEST, 1, s), welch(squares[0], squares[1]), 1e-4);
+    }
+    sc_survey_free(survey);
+    free_capture(&c);
+}
+
 static void constant_samples_give_zero(void **state) {
     (void)state;
     capture c = make_capture(SC_F64, 600, 20, false, 256);
@@ -423,6 +442,7 @@ int main(void) {
         cmocka_unit_test(passes_restarts_and_threads_change_no_bit),
         cmocka_unit_test(sums_stored_within_one_batch_go_on),
         cmocka_unit_test(long_runs_of_full_scale_integers_stay_precise),
+        cmocka_unit_test(rounding_does_not_bias_the_t_of_many_whole_numbers),
         cmocka_unit_test(constant_samples_give_zero),
         cmocka_unit_test(a_t_test_takes_unscreened_rows_only_if_they_are_finite),
         cmocka_unit_test(a_plan_beyond_memory_is_refused),
