@@ -27,6 +27,38 @@ static bool extremes(const float *row, float *least, float *greatest) {
     return numbers[0];
 }
 
+/* Lane i of the result is row[index[i] ^ extra], of a row of 256. Where the row fits the registers, picking from
+ * each pair of them is four times as quick as a gather. */
+SC_INLINE sc_vf32 look_up(const float *row, const uint8_t *index, uint8_t extra) {
+#if SC_VEC_BYTES == 64
+    __m512i at = _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)index)) ^ _mm512_set1_epi32(extra);
+    sc_vf32 picks[8];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; i++)
+        picks[i] = _mm512_permutex2var_ps(((const sc_vf32 *)row)[2 * i], at, ((const sc_vf32 *)row)[2 * i + 1]);
+#pragma GCC unroll 3
+    for (int half = 4; half; half /= 2)
+#pragma GCC unroll 4
+        for (int i = 0; i < half; i++)
+            picks[i] = sc_vselect(((sc_vi32)at & 32 * half) != 0, picks[i + half], picks[i]);
+    return picks[0];
+#else
+    sc_vf32 picks;
+    for (size_t i = 0; i < LANES; i++)
+        picks[i] = row[index[i] ^ extra];
+    return picks;
+#endif
+}
+
+static void add_guessed(double *restrict scores, const float *by_value, const uint8_t *table, uint8_t text,
+                        uint8_t extra) {
+    float by_guess[SC_VALUES] __attribute__((aligned(SC_VEC_BYTES)));
+    for (size_t k = 0; k < SC_VALUES; k += LANES)
+        *(sc_vf32 *)(by_guess + k) = sc_vflip(look_up(by_value, table + (k ^ (text & ~(LANES - 1))), extra), text % LANES);
+    for (size_t k = 0; k < SC_VALUES; k++)
+        scores[k] += by_guess[k];
+}
+
 static void correlate(sc_correlation_sums *sums, const double *by_input, size_t text, double count,
                       double sum) {
     const size_t lanes = SC_LANES(double);
@@ -156,7 +188,7 @@ static void convolve(float *table, float *bins, const float *transformed_basis) 
 }
 
 SC_DEFINE_KERNELS(sc_attack) = {.extremes = extremes,
-                                .correlate = correlate,
+                                .add_guessed = add_guessed, .correlate = correlate,
                                 .mix = mix,
                                 .add_permuted = add_permuted,
                                 .add_binned = add_binned,

@@ -121,8 +121,9 @@ bool sc_traceset_locate(const sc_traceset *set, sc_range rows, sc_plain_rows *pl
         stored.kind != wanted.kind || stored.size != wanted.size || stored.big_endian ||
         array->row_step < array->cols * wanted.size)
         return false;
-    size_t offset = array->blob->offset + array->offset + (rows.first - piece->first) * array->row_step;
-    *plain = (sc_plain_rows){array->blob->path, offset, array->row_step};
+    size_t in_blob = array->offset + (rows.first - piece->first) * array->row_step;
+    size_t offset = array->blob->offset + in_blob;
+    *plain = (sc_plain_rows){array->blob->path, offset, array->row_step, array->blob->data + in_blob};
     return offset % wanted.size == 0 && array->row_step % wanted.size == 0;
 }
 

@@ -98,6 +98,7 @@ const char *sc_traceset_file_at(const sc_traceset *set, size_t row, sc_range *ro
 typedef struct {
     const char *path; /* borrowed from the set */
     size_t offset, stride;
+    const uint8_t *data; /* the first row, where the set has mapped it */
 } sc_plain_rows;
 
 /* False if these rows do not lie so: they are compressed, transposed or in several files. */

@@ -73,7 +73,7 @@ size_t sc_victim_rows(const sc_victim *victim);
 /* Moves `width` doubles for each outer window to its row, in place, and zeroes the other rows. */
 void sc_victim_spread(const sc_victim *victim, double *values, size_t width);
 
-/* store.c. All but sc_windows_gather() are safe from any thread. */
+/* store.c. All but sc_windows_gather() and sc_windows_pass() are safe from any thread. */
 
 sc_window_store *sc_windows_open(sc_victim *victim, sc_error *err);
 size_t sc_windows_traces(sc_window_store *store);
@@ -88,6 +88,10 @@ bool sc_windows_gather(sc_window_store *store, bool (*arrived)(void *context, sc
 typedef bool sc_rows_visitor(void *context, sc_attack_rows rows, sc_error *err);
 bool sc_windows_scan(sc_window_store *store, sc_range traces, sc_rows_visitor *visit, void *context,
                      sc_error *err);
+
+/* Likelihoods in a file are not kept. For those, this gathers and scans them all in one reading. */
+bool sc_windows_are_kept(const sc_window_store *store);
+bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err);
 
 /* pack.c */
 

@@ -100,14 +100,15 @@ static bool climb_ladder(void *context, sc_attack_rows rows, sc_error *err) {
         return false;
     if (profile && sc_scorer_traces(self->scorer) == 0)
         sc_report_fit(self->victim, profile, rows);
-    for (size_t first = 0, total = sc_windows_traces(self->victim->store); first < rows.count;) {
-        size_t done = sc_scorer_traces(self->scorer), rung = sc_attack_rung(done);
-        size_t count = SC_MIN(rows.count - first, rung - done);
+    for (size_t first = 0; first < rows.count;) {
+        /* A rung is published only now that a trace follows it; the last point is conclude()'s. */
+        size_t done = sc_scorer_traces(self->scorer);
+        bool at_rung = done && sc_attack_rung(done - 1) == done;
+        if (self->whole_curve && at_rung && point_is_new(self) && !publish(self, current_scores(self), false, err))
+            return false;
+        size_t count = SC_MIN(rows.count - first, sc_attack_rung(done) - done);
         sc_scorer_add(self->scorer, sc_attack_part(rows, first, count));
         first += count;
-        if (self->whole_curve && done + count == rung && rung < total && point_is_new(self) &&
-            !publish(self, current_scores(self), false, err))
-            return false;
     }
     return true;
 }
@@ -154,6 +155,13 @@ static bool follow_models(attack *self, sc_error *err) {
     return sc_windows_scan(victim->store, all, climb_ladder, self, err) && conclude(self, err);
 }
 
+static bool add_up_likelihoods(attack *self, sc_error *err) {
+    if (!sc_victim_models(self->victim, (sc_record_query){0}, &self->models, err))
+        return false;
+    sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){SIZE_MAX});
+    return sc_windows_pass(self->victim->store, climb_ladder, self, err) && conclude(self, err);
+}
+
 static Sc__Scores empty_scores(const sc_victim *victim) {
     Sc__Scores scores = SC__SCORES__INIT;
     scores.round_two = sc_victim_has_round_two(victim);
@@ -177,7 +185,9 @@ bool sc_victim_attack(sc_victim *victim, sc_error *err) {
                    .whole_curve = options->curve,
                    .published = sc_stage_published(victim->stage, victim->source->name),
                    .scores = empty_scores(victim)};
-    bool ok = sc_windows_gather(victim->store, show_provisional, &self, err) && follow_models(&self, err);
+    bool ok = sc_windows_are_kept(victim->store)
+                  ? sc_windows_gather(victim->store, show_provisional, &self, err) && follow_models(&self, err)
+                  : add_up_likelihoods(&self, err);
     sc_scorer_free(self.scorer);
     sc_attack_models_clear(&self.models);
     free(self.scores.table);

@@ -38,7 +38,7 @@ static void pack_row(const sc_victim *victim, const sc_batch *batch, size_t row,
 
 sc_attack_rows sc_pack_batch(const sc_victim *victim, const sc_batch *batch, size_t first) {
     size_t stride = sc_pack_stride(&victim->layout), count = 0;
-    uint8_t *data = sc_alloc_aligned(batch->samples.rows - first, stride);
+    uint8_t *data = sc_resize(NULL, batch->samples.rows - first, stride);
     const sc_windows *windows = &victim->stream->windows;
     SC_SCOPED uint8_t *masks =
         victim->masked ? SC_NEW(uint8_t, (batch->samples.rows * windows->count)) : NULL;

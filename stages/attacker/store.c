@@ -220,6 +220,26 @@ static bool account(sc_window_store *store, const sc_batch *batch, sc_error *err
     return ok;
 }
 
+bool sc_windows_are_kept(const sc_window_store *store) {
+    return store->fd >= 0;
+}
+
+bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err) {
+    const sc_victim *victim = store->victim;
+    sc_reader *reader = read_from(store, 0);
+    bool ok = true;
+    while (ok && !sc_reader_done(reader)) {
+        const sc_batch *batch = sc_reader_next(reader, err);
+        ok = batch && append(store, batch, err) &&
+             (batch->first < sc_stage_ledger(victim->stage, victim->source)->traces || account(store, batch, err));
+        sc_attack_rows rows = ok ? sc_pack_batch(victim, batch, 0) : (sc_attack_rows){0};
+        ok = ok && visit(context, rows, err);
+        free((void *)rows.data);
+    }
+    sc_reader_free(reader);
+    return ok && sc_stage_enough_left(victim->stage, victim->source, err);
+}
+
 bool sc_windows_gather(sc_window_store *store, bool (*arrived)(void *context, sc_error *err), void *context,
                        sc_error *err) {
     const sc_victim *victim = store->victim;

@@ -46,25 +46,44 @@ bool sc_ingest_open_likelihoods(sc_stage *stage, sc_error *err) {
     return number_windows(options, count, all, sboxes, err);
 }
 
+/* Cleans rows that lie `stride` bytes apart, and writes the request's spans of each unless `to` is NULL. */
+static bool clean_rows(const sc_ingest *ingest, const sc_request *request, sc_range rows, const uint8_t *from,
+                       size_t stride, float *to, size_t *floored, sc_error *err) {
+    const sc_traceset_info *info = sc_traceset_describe(ingest->set);
+    size_t window_size = VALUES * sc_dtype_size(info->type);
+    SC_SCOPED float *cleaned = SC_NEW_ALIGNED(float, info->samples);
+    for (size_t row = rows.first; row < rows.end && (to || !*floored); row++, from += stride) {
+        for (size_t window = 0; window < ingest->windows.count; window++)
+            if (!sc_likelihoods_clean(from + window * window_size, info->type, cleaned + window * VALUES, floored, err))
+                return sc_wrap(err, "%s: trace %zu, S-box %u", request->stream->origin, row,
+                               ingest->windows.sboxes[window]);
+        for (size_t i = 0; to && i < request->span_count; i++)
+            to = mempcpy(to, cleaned + request->spans[i].first, sc_range_length(request->spans[i]) * sizeof *to);
+    }
+    return true;
+}
+
 bool sc_ingest_read_likelihoods(sc_stage *stage, const sc_request *request, sc_range rows, sc_output *out,
                                 sc_error *err) {
     const sc_ingest *ingest = sc_stage_data(stage);
     const sc_traceset_info *info = sc_traceset_describe(ingest->set);
-    size_t window_size = VALUES * sc_dtype_size(info->type), floored = 0;
-    SC_SCOPED char *stored = sc_alloc_aligned(sc_range_length(rows) * ingest->windows.count, window_size);
-    SC_SCOPED float *cleaned = SC_NEW_ALIGNED(float, info->samples);
-    if (!sc_traceset_read(ingest->set, rows, &(sc_range){0, info->samples}, 1, stored, err))
-        return false;
-    const char *from = stored;
-    float *to = sc_output_samples(out);
-    for (size_t row = rows.first; row < rows.end; row++) {
-        for (size_t window = 0; window < ingest->windows.count; window++, from += window_size)
-            if (!sc_likelihoods_clean(from, info->type, cleaned + window * VALUES, &floored, err))
-                return sc_wrap(err, "%s: trace %zu, S-box %u", request->stream->origin, row,
-                               ingest->windows.sboxes[window]);
-        for (const sc_range *span = request->spans; span < request->spans + request->span_count; span++)
-            to = mempcpy(to, cleaned + span->first, sc_range_length(*span) * sizeof *to);
+    size_t floored = 0;
+    sc_plain_rows source;
+    SC_SCOPED uint8_t *stored = NULL;
+    if (!sc_traceset_locate(ingest->set, rows, &source)) {
+        source.stride = info->samples * sc_dtype_size(info->type);
+        source.data = stored = sc_resize(NULL, sc_range_length(rows), source.stride);
+        if (!sc_traceset_read(ingest->set, rows, &(sc_range){0, info->samples}, 1, stored, err))
+            return false;
+    } else if (info->type == SC_F32) { /* rows that cleaning leaves as they are can stay in their file */
+        if (!clean_rows(ingest, request, rows, source.data, source.stride, NULL, &floored, err))
+            return false;
+        if (!floored && sc_output_refer(out, source.path, source.offset, source.stride))
+            return true;
+        floored = 0;
     }
+    if (!clean_rows(ingest, request, rows, source.data, source.stride, sc_output_samples(out), &floored, err))
+        return false;
     if (floored)
         sc_output_tally(out, "floored likelihoods", 0, floored);
     return true;

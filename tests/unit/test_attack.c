@@ -160,8 +160,10 @@ static void runs_match_the_textbook_whatever_the_plan(void **state) {
     for (sc_family family = SC_TEMPLATE; family <= SC_CORRELATION; family++) {
         sc_model *model = fit(family);
         SC_SCOPED fixture *traces = measure(model, 301, false);
-        check_runs(traces, (sc_scorer_plan){SIZE_MAX});
-        check_runs(traces, (sc_scorer_plan){1});
+        FOR_EACH_ISA() {
+            check_runs(traces, (sc_scorer_plan){SIZE_MAX});
+            check_runs(traces, (sc_scorer_plan){1});
+        }
         sc_model_free(model);
     }
 }
