@@ -83,6 +83,7 @@ static bool ingest_describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
     stream->type = ingest->windows.count ? SC_F32 : info->type;
     stream->samples = info->samples;
     stream->traces = sc_range_length(ingest->rows);
+    stream->mappable = stream->traces && sc_traceset_locate(ingest->set, ingest->rows, &(sc_plain_rows){0});
     stream->windows = ingest->windows;
     sc_ingest_describe_fields(stage, stream);
     if (!stream->key_bytes && sc_stage_target(stage).cipher == SC_KEY_LOAD)

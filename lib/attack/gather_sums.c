@@ -8,13 +8,14 @@
 
 typedef struct {
     sc_gatherer base;
-    sc_class_sums *sums; /* by text: of the windows side by side, or of one window's features */
+    sc_class_sums *sums;    /* by text: of the windows side by side, or of one window's features */
     const double *spectrum; /* of the model, and shared by neighbours with that model */
     double *own_spectrum;
 } by_sums;
 
 static void add_to_sums(by_sums *self, sc_samples samples, sc_attack_rows rows) {
-    sc_class_sums_add(self->sums, samples, (sc_row_classes){sc_gatherer_text(&self->base, rows, 0), rows.stride});
+    sc_class_sums_add(self->sums, samples,
+                      (sc_row_classes){sc_gatherer_text(&self->base, rows, 0), rows.known_stride});
 }
 
 static void use_for_samples(sc_gatherer *base, const sc_gatherer *before) {
@@ -55,8 +56,10 @@ static void add_features(sc_gatherer *base, sc_attack_rows block, sc_range piece
     sc_attack_rows rows = sc_attack_part(block, piece.first, sc_range_length(piece));
     SC_SCOPED double *features = sc_resize(NULL, rows.count * model->features, sizeof *features);
     sc_model_features(model, sc_attack_window(base->layout, rows, base->windows.first), features);
-    add_to_sums((by_sums *)base,
-                (sc_samples){features, SC_F64, rows.count, model->features, model->features * sizeof *features}, rows);
+    add_to_sums(
+        (by_sums *)base,
+        (sc_samples){features, SC_F64, rows.count, model->features, model->features * sizeof *features},
+        rows);
 }
 
 /* `part` is the window's place in the gatherer. */
@@ -65,18 +68,21 @@ static void score_each_text(const by_sums *self, size_t part, double *scores) {
     const sc_class_sums *sums = self->sums;
     const uint8_t *table = sc_target_table(self->base.layout->target);
     size_t width = sums->samples / sc_range_length(self->base.windows), column = part * width;
-    SC_SCOPED double *by_value = sc_resize(NULL, SC_MIN(TEXTS, sums->classes) * (SC_VALUES + width), sizeof(double));
+    SC_SCOPED double *by_value =
+        sc_resize(NULL, SC_MIN(TEXTS, sums->classes) * (SC_VALUES + width), sizeof(double));
     double *picked = by_value + SC_MIN(TEXTS, sums->classes) * SC_VALUES, counts[TEXTS];
     for (size_t next = 0; next < sums->classes;) {
         size_t texts[TEXTS], count = 0;
         for (; next < sums->classes && count < TEXTS; next++)
             if (sums->counts[next] > 0) {
-                memcpy(picked + count * width, sums->sums + next * sums->samples + column, width * sizeof *picked);
+                memcpy(picked + count * width, sums->sums + next * sums->samples + column,
+                       width * sizeof *picked);
                 counts[count] = sums->counts[next];
                 texts[count++] = next;
             }
         if (count)
-            sc_model_score_sums(self->base.models[part].model, count, counts, picked, sums->offset + column, by_value);
+            sc_model_score_sums(self->base.models[part].model, count, counts, picked, sums->offset + column,
+                                by_value);
         for (size_t i = 0; i < count; i++)
 #pragma GCC unroll 8
             for (size_t k = 0; k < SC_VALUES; k++)
@@ -117,7 +123,7 @@ static void release_sums(sc_gatherer *base) {
     free(((by_sums *)base)->own_spectrum);
 }
 
-const sc_gatherer_kind sc_gather_sample_sums = {sizeof(by_sums), SIZE_MAX, use_for_samples, add_samples,
-                                                read_sums, clear_sums, release_sums};
-const sc_gatherer_kind sc_gather_feature_sums = {sizeof(by_sums), 64, use_for_features, add_features,
-                                                 read_sums, clear_sums, release_sums};
+const sc_gatherer_kind sc_gather_sample_sums = {sizeof(by_sums), SIZE_MAX,   use_for_samples, add_samples,
+                                                read_sums,       clear_sums, release_sums};
+const sc_gatherer_kind sc_gather_feature_sums = {sizeof(by_sums), 64,         use_for_features, add_features,
+                                                 read_sums,       clear_sums, release_sums};

@@ -18,13 +18,14 @@ static void add_likelihoods(sc_gatherer *base, sc_attack_rows block, sc_range pi
     if (base->models->silent)
         return;
     if (piece.first == 0)
-        self->likelihoods =
-            sc_window_likelihoods(base->models->model, sc_attack_window(layout, block, base->windows.first), room);
+        self->likelihoods = sc_window_likelihoods(base->models->model,
+                                                  sc_attack_window(layout, block, base->windows.first), room);
     const sc_attack_kernels *kernels = SC_KERNELS(sc_attack);
     const uint8_t *table = sc_target_table(layout->target);
     for (size_t r = piece.first; r < piece.end; r++)
         kernels->add_guessed(self->scores, sc_samples_at(self->likelihoods, r, 0), table,
-                             *sc_gatherer_text(base, block, r), sc_attack_extra(layout, block, r, base->windows.first));
+                             *sc_gatherer_text(base, block, r),
+                             sc_attack_extra(block, r, base->windows.first));
 }
 
 static void read_likelihoods(const sc_gatherer *base, double *evidence) {
@@ -47,7 +48,8 @@ typedef struct {
 static void correlate(const sc_gatherer *base, const sc_projections *projections, uint8_t extra,
                       sc_correlation_sums *sums) {
     double by_input[SC_VALUES];
-    sc_predictions_by_input(base->models->model->prediction, sc_target_table(base->layout->target), extra, by_input);
+    sc_predictions_by_input(base->models->model->prediction, sc_target_table(base->layout->target), extra,
+                            by_input);
     sc_correlation_add(sums, projections, by_input);
 }
 
@@ -58,10 +60,11 @@ static void add_projections(sc_gatherer *base, sc_attack_rows block, sc_range pi
         return;
     sc_attack_rows rows = sc_attack_part(block, piece.first, sc_range_length(piece));
     double projected[SC_SCORED_ROWS];
-    sc_model_project(base->models->model, sc_attack_window(base->layout, rows, base->windows.first), projected);
+    sc_model_project(base->models->model, sc_attack_window(base->layout, rows, base->windows.first),
+                     projected);
     for (size_t r = 0; r < rows.count; r++) {
         uint8_t text = *sc_gatherer_text(base, rows, r);
-        uint8_t extra = sc_attack_extra(base->layout, rows, r, base->windows.first);
+        uint8_t extra = sc_attack_extra(rows, r, base->windows.first);
         if (!extra) {
             sc_projections_add(&self->pending, text, projected[r]);
             continue;

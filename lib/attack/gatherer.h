@@ -41,7 +41,7 @@ static inline size_t sc_attack_text_values(const sc_attack_layout *layout) {
 
 /* The byte that a gatherer's subkey meets in one row. The next row's is a stride further on. */
 static inline const uint8_t *sc_gatherer_text(const sc_gatherer *self, sc_attack_rows rows, size_t row) {
-    return sc_attack_text(self->layout, rows, row) + self->layout->sboxes[self->windows.first] % SC_AES_BLOCK;
+    return sc_attack_text(rows, row) + self->layout->sboxes[self->windows.first] % SC_AES_BLOCK;
 }
 
 #endif

@@ -131,7 +131,7 @@ static void rows_by_input(const sc_round_two *round, size_t window, sc_attack_ro
         sc_window_likelihoods(round->models[window].model, sc_attack_window(layout, rows, window), scratch);
     for (size_t r = 0; r < rows.count; r++, to += SC_VALUES) {
         const float *by_value = sc_samples_at(likelihoods, r, 0);
-        size_t extra = sc_attack_extra(layout, rows, r, window);
+        size_t extra = sc_attack_extra(rows, r, window);
         float least, best;
         SC_KERNELS(sc_attack)->extremes(by_value, &least, &best);
 #pragma GCC unroll 8
@@ -173,8 +173,7 @@ void sc_round_two_add(sc_round_two *round, sc_attack_rows rows) {
     sc_parallel_for(SC_AES_BLOCK, add_sbox, &(addition){round, rows});
     for (size_t r = 0; r < rows.count; r++, round->added++)
         for (size_t column = 0; column < SC_COLUMNS; column++)
-            round->texts[column][round->added] =
-                sc_column_left(sc_attack_text(round->layout, rows, r), column);
+            round->texts[column][round->added] = sc_column_left(sc_attack_text(rows, r), column);
 }
 
 static void add_rows(const sc_round_two *round, const sc_column_query *query, sc_right_table *tables) {

@@ -6,8 +6,8 @@
 #include "cipher/target.h"
 #include "model/model.h"
 
-/* Each trace is one packed row: its windows side by side, the 16 bytes of its text (zeros for key-load),
- * and each window's `extra` of value = table[text ^ subkey] ^ extra. */
+/* Each trace has its windows side by side, and what is known of it: the 16 bytes of its text (zeros for
+ * key-load), then each window's `extra` of value = table[text ^ subkey] ^ extra. */
 typedef struct {
     sc_target target;
     size_t count, length;   /* of windows */
@@ -16,10 +16,11 @@ typedef struct {
     bool extras; /* whether any `extra` can be other than 0 */
 } sc_attack_layout;
 
-/* Borrowed packed rows, aligned to their sample type. */
+/* Borrowed. The windows are aligned to their sample type. */
 typedef struct {
-    const uint8_t *data;
-    size_t count, stride;
+    size_t count;
+    const uint8_t *windows, *known;
+    size_t window_stride, known_stride;
 } sc_attack_rows;
 
 /* How one window is scored. A window with no model holds 256 float log-likelihoods by value. */
@@ -28,31 +29,33 @@ typedef struct {
     bool silent; /* all its guesses score the same */
 } sc_window_model;
 
-static inline size_t sc_attack_text_offset(const sc_attack_layout *layout) {
+static inline size_t sc_attack_window_bytes(const sc_attack_layout *layout) {
     return layout->count * layout->length * sc_dtype_size(layout->type);
 }
 
-static inline size_t sc_attack_extra_offset(const sc_attack_layout *layout) {
-    return sc_attack_text_offset(layout) + SC_AES_BLOCK;
+/* Rows in which what is known follows the windows. */
+static inline sc_attack_rows sc_attack_packed(const sc_attack_layout *layout, const uint8_t *data,
+                                              size_t count, size_t stride) {
+    return (sc_attack_rows){count, data, data + sc_attack_window_bytes(layout), stride, stride};
 }
 
 static inline sc_attack_rows sc_attack_part(sc_attack_rows rows, size_t first, size_t count) {
-    return (sc_attack_rows){rows.data + first * rows.stride, count, rows.stride};
+    return (sc_attack_rows){count, rows.windows + first * rows.window_stride,
+                            rows.known + first * rows.known_stride, rows.window_stride, rows.known_stride};
 }
 
 static inline sc_samples sc_attack_window(const sc_attack_layout *layout, sc_attack_rows rows,
                                           size_t window) {
-    return (sc_samples){rows.data + window * layout->length * sc_dtype_size(layout->type), layout->type,
-                        rows.count, layout->length, rows.stride};
+    return (sc_samples){rows.windows + window * layout->length * sc_dtype_size(layout->type), layout->type,
+                        rows.count, layout->length, rows.window_stride};
 }
 
-static inline const uint8_t *sc_attack_text(const sc_attack_layout *layout, sc_attack_rows rows, size_t row) {
-    return rows.data + row * rows.stride + sc_attack_text_offset(layout);
+static inline const uint8_t *sc_attack_text(sc_attack_rows rows, size_t row) {
+    return rows.known + row * rows.known_stride;
 }
 
-static inline uint8_t sc_attack_extra(const sc_attack_layout *layout, sc_attack_rows rows, size_t row,
-                                      size_t window) {
-    return rows.data[row * rows.stride + sc_attack_extra_offset(layout) + window];
+static inline uint8_t sc_attack_extra(sc_attack_rows rows, size_t row, size_t window) {
+    return sc_attack_text(rows, row)[SC_AES_BLOCK + window];
 }
 
 enum { SC_SCORED_ROWS = 128 }; /* at a time, so that their likelihoods stay in the cache */

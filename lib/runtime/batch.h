@@ -21,6 +21,7 @@ typedef struct {
     size_t samples;
     size_t traces; /* 0 if live */
     bool live;     /* traces are still arriving, or were: the end is known only when a batch says so */
+    bool mappable; /* it lies in one plain file on this machine, so reading it again costs little */
     size_t field_widths[SC_FIELD_COUNT]; /* attack batches never carry keys or labels */
     size_t key_bytes;
     sc_windows windows; /* count is 0 before a pooler */

@@ -31,6 +31,7 @@ static sc_stream *stream_from(Sc__Stream *message, const sc_node *source, sc_err
                           .samples = message->samples,
                           .traces = message->traces,
                           .live = message->live,
+                          .mappable = message->mappable,
                           .key_bytes = message->key_bytes,
                           .windows = {windows, message->window_length, message->window_sboxes,
                                       message->window_starts, message->window_pools}};
@@ -71,6 +72,7 @@ bool sc_stage_describe(sc_stage *stage, const sc_node *source, sc_error *err) {
     if (stream->samples > SC_MAX_SAMPLES)
         return sc_refuse(err, "%s: traces of %zu samples; the limit is %zu", stream->origin, stream->samples,
                          SC_MAX_SAMPLES);
+    stream->mappable &= stage->placement->one_machine && !stage->node->def->process;
     if (!stream->key_bytes)
         stream->key_bytes = sc_target_key_bytes(sc_stage_target(stage));
     pthread_mutex_lock(&stage->lock);
@@ -108,6 +110,7 @@ static bool serve_description(sc_stage *stage, const void *request, sc_reply *re
     message.samples = stream->samples;
     message.traces = stream->traces;
     message.live = stream->live;
+    message.mappable = stream->mappable;
     message.n_field_widths = SC_FIELD_COUNT;
     message.field_widths = widths;
     message.key_bytes = (uint32_t)stream->key_bytes;

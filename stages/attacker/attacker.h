@@ -14,7 +14,7 @@ typedef struct {
     bool curve;
 } sc_attacker_options;
 
-/* A source's usable traces as packed rows, in a file that only grows. */
+/* A source's usable traces, to be read again and again. */
 typedef struct sc_window_store sc_window_store;
 
 /* One version of the models, by window of a source's layout. */
@@ -89,18 +89,36 @@ typedef bool sc_rows_visitor(void *context, sc_attack_rows rows, sc_error *err);
 bool sc_windows_scan(sc_window_store *store, sc_range traces, sc_rows_visitor *visit, void *context,
                      sc_error *err);
 
-/* Likelihoods in a file are not kept. For those, this gathers and scans them all in one reading. */
-bool sc_windows_are_kept(const sc_window_store *store);
+/* Gathers the traces and scans them all, in one reading unless the run is a resumed one. */
 bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err);
+
+/* blocks.c: gives `visit` a range of usable traces, so many at a time, from batches that start at position 0.
+ */
+
+typedef struct {
+    const sc_victim *victim;
+    size_t block;
+    sc_range traces;
+    sc_rows_visitor *visit;
+    void *context;
+    size_t seen, waiting; /* usable traces, and those of them that are in `joined` */
+    uint8_t *joined;
+} sc_blocks;
+
+bool sc_blocks_add(sc_blocks *self, const sc_batch *batch, sc_error *err);
+void sc_blocks_end(sc_blocks *self);
 
 /* pack.c */
 
-/* Of a packed row, which ends with the trace's sc_profile_mark(). */
 size_t sc_pack_stride(const sc_attack_layout *layout);
-uint64_t sc_packed_mark(sc_attack_rows rows, size_t row);
+/* The trace's sc_profile_mark(). */
+uint64_t sc_row_mark(const sc_attack_layout *layout, sc_attack_rows rows, size_t row);
 
-/* The usable traces of a batch, from row `first` on. The caller frees the data. */
-sc_attack_rows sc_pack_batch(const sc_victim *victim, const sc_batch *batch, size_t first);
+/* The usable traces of a batch from row `first` on, packed into *room, which the caller frees. */
+sc_attack_rows sc_pack_batch(const sc_victim *victim, const sc_batch *batch, size_t first, void **room);
+/* The same from row 0, but the windows stay in the batch where they can. */
+sc_attack_rows sc_view_batch(const sc_victim *victim, const sc_batch *batch, void **room);
+void sc_pack_rows(const sc_attack_layout *layout, sc_attack_rows rows, uint8_t *to);
 
 /* curve.c: the whole attack on one source, from wherever the last commit left it. */
 bool sc_victim_attack(sc_victim *victim, sc_error *err);

@@ -104,7 +104,8 @@ static bool climb_ladder(void *context, sc_attack_rows rows, sc_error *err) {
         /* A rung is published only now that a trace follows it; the last point is conclude()'s. */
         size_t done = sc_scorer_traces(self->scorer);
         bool at_rung = done && sc_attack_rung(done - 1) == done;
-        if (self->whole_curve && at_rung && point_is_new(self) && !publish(self, current_scores(self), false, err))
+        if (self->whole_curve && at_rung && point_is_new(self) &&
+            !publish(self, current_scores(self), false, err))
             return false;
         size_t count = SC_MIN(rows.count - first, sc_attack_rung(done) - done);
         sc_scorer_add(self->scorer, sc_attack_part(rows, first, count));
@@ -185,9 +186,10 @@ bool sc_victim_attack(sc_victim *victim, sc_error *err) {
                    .whole_curve = options->curve,
                    .published = sc_stage_published(victim->stage, victim->source->name),
                    .scores = empty_scores(victim)};
-    bool ok = sc_windows_are_kept(victim->store)
-                  ? sc_windows_gather(victim->store, show_provisional, &self, err) && follow_models(&self, err)
-                  : add_up_likelihoods(&self, err);
+    bool ok =
+        victim->likelihoods && !victim->stream->live
+            ? add_up_likelihoods(&self, err)
+            : sc_windows_gather(victim->store, show_provisional, &self, err) && follow_models(&self, err);
     sc_scorer_free(self.scorer);
     sc_attack_models_clear(&self.models);
     free(self.scores.table);

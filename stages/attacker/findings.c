@@ -9,7 +9,7 @@
 
 bool sc_check_unseen(const sc_victim *victim, const sc_profile *profile, sc_attack_rows rows, sc_error *err) {
     for (size_t r = 0; r < rows.count; r++)
-        if (sc_profile_holds(profile, sc_packed_mark(rows, r)))
+        if (sc_profile_holds(profile, sc_row_mark(&victim->layout, rows, r)))
             return sc_refuse(err,
                              "source '%s' (%s) holds the same traces that were used to profile, so the rank "
                              "would flatter the attack; attack other traces, or split the file with 'range'",

@@ -1,5 +1,6 @@
 /* The attack windows are scored again under each model, so they are kept: appended to a file, of which the
- * stage's state holds the length and a checksum. Likelihoods in a file are read from there instead. */
+ * stage's state holds the length and a checksum. Likelihoods in a file, and
+ * windows that make up most of a plain file, are read from their source again instead. */
 #include "base/checksum.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FORMAT = 1, BLOCK_BYTES = 2 << 20 };
+enum { FORMAT = 1, BLOCK_BYTES = 2 << 20, BLOCKS_IN_A_BATCH = 4 };
 
 typedef struct {
     uint64_t format;
@@ -48,8 +49,9 @@ static bool scan_file(sc_window_store *store, sc_range traces, sc_rows_visitor *
                       sc_error *err) {
     SC_SCOPED uint8_t *data = sc_alloc_aligned(SC_MIN(store->block, sc_range_length(traces)), store->stride);
     for (size_t first = traces.first; first < traces.end; first += store->block) {
-        sc_attack_rows rows = {data, SC_MIN(store->block, traces.end - first), store->stride};
-        ssize_t bytes = (ssize_t)(rows.count * rows.stride);
+        sc_attack_rows rows = sc_attack_packed(&store->victim->layout, data,
+                                               SC_MIN(store->block, traces.end - first), store->stride);
+        ssize_t bytes = (ssize_t)(rows.count * store->stride);
         errno = 0;
         if (pread(store->fd, data, bytes, (off_t)(first * store->stride)) != bytes)
             return disk_failure(store, "read", err);
@@ -63,7 +65,8 @@ static bool chain_checksum(void *context, sc_attack_rows rows, sc_error *err) {
     (void)err;
     contents *held = context;
     for (size_t r = 0; r < rows.count; r++)
-        held->checksum = sc_checksum(rows.data + r * rows.stride, rows.stride, held->checksum);
+        held->checksum =
+            sc_checksum(rows.windows + r * rows.window_stride, rows.window_stride, held->checksum);
     held->checked += rows.count;
     return true;
 }
@@ -105,7 +108,9 @@ sc_window_store *sc_windows_open(sc_victim *victim, sc_error *err) {
         .block = SC_MAX(BLOCK_BYTES / stride, SC_MIN(SC_SCORED_ROWS, 8 * (size_t)BLOCK_BYTES / stride + 1)),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .held = {.format = FORMAT}};
-    bool kept = !victim->likelihoods || victim->stream->live;
+    const sc_stream *stream = victim->stream;
+    bool dense = stream->mappable && 2 * victim->layout.count * victim->layout.length >= stream->samples;
+    bool kept = stream->live || !(victim->likelihoods || dense);
     if (kept)
         store->fd = open(store->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if ((!kept || store->fd >= 0 || disk_failure(store, "open", err)) && restore(store, err))
@@ -120,9 +125,9 @@ sc_window_store *sc_windows_open(sc_victim *victim, sc_error *err) {
 
 static bool write_rows(sc_window_store *store, const sc_batch *batch, size_t first, sc_error *err) {
     if (store->fd >= 0) {
-        sc_attack_rows rows = sc_pack_batch(store->victim, batch, first);
-        SC_SCOPED void *data = (void *)rows.data;
-        if (!sc_write_all(store->fd, data, rows.count * rows.stride))
+        SC_SCOPED void *data = NULL;
+        size_t count = sc_pack_batch(store->victim, batch, first, &data).count;
+        if (!sc_write_all(store->fd, data, count * store->stride))
             return disk_failure(store, "write", err);
     }
     for (size_t row = first; row < batch->samples.rows; row++)
@@ -142,10 +147,12 @@ static bool append(sc_window_store *store, const sc_batch *batch, sc_error *err)
 
 static sc_reader *read_from(const sc_window_store *store, size_t position) {
     const sc_stream *stream = store->victim->stream;
-    return sc_reader_new(store->victim->stage, &(sc_read){.stream = stream,
-                                                          .windows = true,
-                                                          .positions = {position, SIZE_MAX},
-                                                          .eager = stream->live});
+    return sc_reader_new(store->victim->stage,
+                         &(sc_read){.stream = stream,
+                                    .windows = true,
+                                    .positions = {position, SIZE_MAX},
+                                    .block = store->fd < 0 ? BLOCKS_IN_A_BATCH * store->block : 0,
+                                    .eager = stream->live});
 }
 
 static const sc_batch *read_again(const sc_window_store *store, sc_reader *reader, sc_error *err) {
@@ -171,15 +178,12 @@ static bool catch_up(sc_window_store *store, size_t position, size_t traces, sc_
 
 static bool scan_source(sc_window_store *store, sc_range traces, sc_rows_visitor *visit, void *context,
                         sc_error *err) {
+    SC_CLEANUP(sc_blocks_end) sc_blocks scan = {store->victim, store->block, traces, visit, context};
     sc_reader *reader = read_from(store, 0);
     bool ok = true;
-    for (size_t seen = 0; ok && seen < traces.end;) {
+    while (ok && scan.seen < traces.end) {
         const sc_batch *batch = read_again(store, reader, err);
-        sc_attack_rows rows = batch ? sc_pack_batch(store->victim, batch, 0) : (sc_attack_rows){0};
-        size_t first = SC_MAX(seen, traces.first), end = SC_MIN(seen + rows.count, traces.end);
-        ok = batch && (first >= end || visit(context, sc_attack_part(rows, first - seen, end - first), err));
-        seen += rows.count;
-        free((void *)rows.data);
+        ok = batch && sc_blocks_add(&scan, batch, err);
     }
     sc_reader_free(reader);
     return ok;
@@ -220,28 +224,8 @@ static bool account(sc_window_store *store, const sc_batch *batch, sc_error *err
     return ok;
 }
 
-bool sc_windows_are_kept(const sc_window_store *store) {
-    return store->fd >= 0;
-}
-
-bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err) {
-    const sc_victim *victim = store->victim;
-    sc_reader *reader = read_from(store, 0);
-    bool ok = true;
-    while (ok && !sc_reader_done(reader)) {
-        const sc_batch *batch = sc_reader_next(reader, err);
-        ok = batch && append(store, batch, err) &&
-             (batch->first < sc_stage_ledger(victim->stage, victim->source)->traces || account(store, batch, err));
-        sc_attack_rows rows = ok ? sc_pack_batch(victim, batch, 0) : (sc_attack_rows){0};
-        ok = ok && visit(context, rows, err);
-        free((void *)rows.data);
-    }
-    sc_reader_free(reader);
-    return ok && sc_stage_enough_left(victim->stage, victim->source, err);
-}
-
-bool sc_windows_gather(sc_window_store *store, bool (*arrived)(void *context, sc_error *err), void *context,
-                       sc_error *err) {
+static bool gather(sc_window_store *store, bool (*arrived)(void *context, sc_error *err), void *context,
+                   sc_blocks *scan, sc_error *err) {
     const sc_victim *victim = store->victim;
     size_t position = sc_stage_ledger(victim->stage, victim->source)->traces;
     if (!catch_up(store, position, 0, err))
@@ -251,8 +235,22 @@ bool sc_windows_gather(sc_window_store *store, bool (*arrived)(void *context, sc
     while (ok && !sc_reader_done(reader)) {
         const sc_batch *batch = sc_reader_next(reader, err);
         ok = batch && append(store, batch, err) && account(store, batch, err) &&
-             (!victim->stream->live || batch->last || arrived(context, err));
+             (!scan || sc_blocks_add(scan, batch, err)) &&
+             (!arrived || !victim->stream->live || batch->last || arrived(context, err));
     }
     sc_reader_free(reader);
     return ok && sc_stage_enough_left(victim->stage, victim->source, err);
+}
+
+bool sc_windows_gather(sc_window_store *store, bool (*arrived)(void *context, sc_error *err), void *context,
+                       sc_error *err) {
+    return gather(store, arrived, context, NULL, err);
+}
+
+bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err) {
+    if (sc_stage_ledger(store->victim->stage, store->victim->source)->traces)
+        return gather(store, NULL, NULL, NULL, err) &&
+               sc_windows_scan(store, (sc_range){0, sc_windows_traces(store)}, visit, context, err);
+    SC_CLEANUP(sc_blocks_end) sc_blocks scan = {store->victim, store->block, {0, SIZE_MAX}, visit, context};
+    return gather(store, NULL, NULL, &scan, err);
 }

@@ -79,6 +79,34 @@ def test_every_target_gives_the_master_key(tmp_path, target, model):
         assert attack_of(done)["best_round_key"] == "d014f9a8c9ee2589e13f0cc8b6630ca6"  # FIPS 197, A.1
 
 
+@pytest.mark.parametrize("model, length", [("pooled-template", 24), ("template", 24), ("correlation", 20)])
+def test_windows_read_again_from_their_file_give_the_bits_of_kept_ones(tmp_path, model, length):
+    """The attack spans several batches, and only the second has rejected traces."""
+    random = np.random.default_rng(5)
+
+    def measure(count):
+        plaintexts = random.integers(0, 256, (count, 16), np.uint8)
+        traces = random.normal(0, 4, (count, 16 * 24)).astype(np.float32)
+        traces[:, 5::24] += WEIGHT[SBOX[plaintexts ^ key_bytes()]]
+        return traces, plaintexts
+
+    traces, plaintexts = measure(3000)
+    clone = ingest(tmp_path, "clone", traces, plaintexts=plaintexts, key=KEY)
+    traces, plaintexts = measure(17_000)
+    traces[[7000, 7001, 9000], 3] = np.nan
+    runs = []
+    for name, stored in (("plain", traces), ("swapped", traces.astype(">f4"))):
+        victim = ingest(tmp_path, name, stored, plaintexts=plaintexts, key=KEY)
+        windows = {"start": 0, "stride": 24, "length": length}
+        runs.append(
+            run(tmp_path, evaluation(clone, victim, windows, profile={"model": model, "pois": 3}), name=name)
+        )
+    assert [len(list(done.folder.rglob("*.windows"))) for done in runs] == [0, 1]
+    assert np.array_equal(runs[0].scores(), runs[1].scores())
+    assert attack_of(runs[0], "rank") == attack_of(runs[1], "rank")
+    assert (runs[0].final()["attack_traces"], runs[0].final()["log2_rank"]) == (16_997, 0)
+
+
 def test_windows_of_later_rounds_only_profile(tmp_path):
     rounds = {"rounds": 2, "samples": 3300}
     pool = {"sboxes": [17, 9, 30, 2]}

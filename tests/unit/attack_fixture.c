@@ -7,7 +7,7 @@
 
 fixture *fixture_new(size_t traces, double noise, uint64_t seed) {
     sc_attack_layout layout = {{SC_AES256}, 32, SC_VALUES, NULL, SC_F32};
-    size_t stride = sc_attack_extra_offset(&layout) + layout.count;
+    size_t stride = sc_attack_window_bytes(&layout) + SC_AES_BLOCK + layout.count;
     fixture *self = sc_alloc(1, sizeof *self + traces * stride);
     sc_random random = {.seed = seed};
     sc_random_bytes(&random, self->key, sizeof self->key);
@@ -15,9 +15,9 @@ fixture *fixture_new(size_t traces, double noise, uint64_t seed) {
         self->sboxes[s] = s;
     layout.sboxes = self->sboxes;
     self->layout = layout;
-    self->rows = (sc_attack_rows){(uint8_t *)(self + 1), traces, stride};
+    self->rows = sc_attack_packed(&layout, (uint8_t *)(self + 1), traces, stride);
     for (size_t t = 0; t < traces; t++) {
-        uint8_t *text = (uint8_t *)sc_attack_text(&layout, self->rows, t), values[32];
+        uint8_t *text = (uint8_t *)sc_attack_text(self->rows, t), values[32];
         sc_random_bytes(&random, text, SC_AES_BLOCK);
         sc_target_values(layout.target, (sc_field){text, 16}, (sc_field){self->key, 32}, 1, self->sboxes, 32,
                          values);
@@ -42,7 +42,7 @@ void fixture_attack(const fixture *self, const uint8_t *left, double *scores) {
     for (size_t t = 0; t < self->rows.count; t++) {
         uint8_t state[SC_AES_BLOCK];
         for (size_t b = 0; b < SC_AES_BLOCK; b++)
-            state[b] = sc_attack_text(&self->layout, self->rows, t)[b] ^ (left ? left[b] : 0);
+            state[b] = sc_attack_text(self->rows, t)[b] ^ (left ? left[b] : 0);
         if (left)
             sc_aes_round(state);
         for (size_t b = 0; b < SC_AES_BLOCK; b++) {

@@ -41,13 +41,13 @@ static fixture *measure(const sc_model *model, size_t traces, bool extras) {
     sc_random random = {.seed = 3};
     self->layout.length = LENGTH;
     self->layout.extras = extras;
-    self->rows.stride = STRIDE;
+    self->rows = sc_attack_packed(&self->layout, self->rows.windows, traces, STRIDE);
     for (size_t t = 0; t < traces; t++) {
-        uint8_t *known = (uint8_t *)sc_attack_text(&self->layout, self->rows, t);
+        uint8_t *known = (uint8_t *)sc_attack_text(self->rows, t);
         memset(known, 0, SC_AES_BLOCK + WINDOWS);
         sc_random_bytes(&random, known, SC_AES_BLOCK + (extras ? WINDOWS : 0));
         for (size_t w = 0; w < WINDOWS; w++) {
-            leak((float *)(self->rows.data + t * STRIDE) + w * LENGTH, (uint8_t)sc_random_bits(&random),
+            leak((float *)(self->rows.windows + t * STRIDE) + w * LENGTH, (uint8_t)sc_random_bits(&random),
                  &random);
             self->models[w].model = model;
         }
@@ -77,15 +77,14 @@ static void textbook(const fixture *self, size_t window, const uint8_t *left, do
         uint8_t state[SC_AES_BLOCK];
         float likelihoods[SC_VALUES];
         for (size_t b = 0; b < SC_AES_BLOCK; b++)
-            state[b] = sc_attack_text(&self->layout, self->rows, t)[b] ^ (left ? left[b] : 0);
+            state[b] = sc_attack_text(self->rows, t)[b] ^ (left ? left[b] : 0);
         if (left)
             sc_aes_round(state);
         sc_samples samples = sc_attack_window(&self->layout, sc_attack_part(self->rows, t, 1), window);
         model->prediction ? sc_model_project(model, samples, &projected[t])
                           : sc_model_score(model, samples, likelihoods);
         for (size_t k = 0; k < SC_VALUES; k++) {
-            size_t value =
-                sc_aes_sbox[state[window % 16] ^ k] ^ sc_attack_extra(&self->layout, self->rows, t, window);
+            size_t value = sc_aes_sbox[state[window % 16] ^ k] ^ sc_attack_extra(self->rows, t, window);
             if (model->prediction)
                 predicted[k * n + t] = model->prediction[value];
             else
