@@ -259,9 +259,11 @@ static bool take_record(sc_stage *stage, track *self, const sc_record *record, b
 static bool advance(sc_stage *stage, track *self, double seconds, bool *busy, sc_error *err) {
     SC_SCOPED char *provisional = sc_format("%s.provisional", self->source->name);
     const sc_node *from = sc_stage_node(stage)->inputs[0];
+    bool live = self->next_provisional && !self->next; /* then the provisional ones are those to wait for */
     const sc_record_query queries[] = {
-        {from, self->source->name, &sc__scores__descriptor, self->next, .seconds = seconds},
-        {from, provisional, &sc__scores__descriptor, self->next_provisional, .newest = true},
+        {from, self->source->name, &sc__scores__descriptor, self->next, .seconds = live ? 0 : seconds},
+        {from, provisional, &sc__scores__descriptor, self->next_provisional, .newest = true,
+         .seconds = live ? seconds : 0},
     };
     for (size_t i = 0; i < SC_COUNT(queries); i++) {
         sc_record record;

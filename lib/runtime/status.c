@@ -18,6 +18,7 @@ void sc_stage_report(sc_stage *stage, const char *member, json_t *value) {
     json_object_set_new(stage->report, member, own);
     stage->report_version++;
     pthread_mutex_unlock(&stage->lock);
+    pthread_cond_broadcast(&stage->changed);
 }
 
 json_t *sc_stage_reported(sc_stage *stage, const char *member) {
@@ -96,7 +97,9 @@ static bool serve_status(sc_stage *stage, const void *message, sc_reply *reply, 
     double deadline = sc_now() + fmin(request->seconds, SC_LONGEST_WAIT);
     sc_stage_count_live_traces(stage);
     pthread_mutex_lock(&stage->lock);
-    while (stage->phase <= request->known_phase && sc_wait_until(&stage->changed, &stage->lock, deadline))
+    while (stage->phase <= request->known_phase &&
+           !(request->await_report && request->known_version != stage->report_version) &&
+           sc_wait_until(&stage->changed, &stage->lock, deadline))
         continue;
     SC_SCOPED char *report =
         request->known_version == stage->report_version ? NULL : json_dumps(stage->report, JSON_COMPACT);

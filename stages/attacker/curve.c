@@ -4,9 +4,12 @@
 #include "base/parallel.h"
 #include "stages/attacker/attacker.h"
 
+#include <math.h>
 #include <string.h>
+#include <unistd.h>
 
-static const double least_seconds_between_shows = 0.05;
+/* A few traces are shown almost at once. In a flood, each show would take time from storing them. */
+static const double least_pause = 0.01, longest_pause = 0.05, pause_a_trace = 1e-4;
 
 typedef struct {
     sc_victim *victim;
@@ -14,7 +17,8 @@ typedef struct {
     sc_scorer *scorer;
     bool whole_curve;
     size_t points, published; /* of the curve: passed so far, and published before this process began */
-    double next_show;
+    double shown_at;
+    size_t shown_traces;
     Sc__Scores scores; /* with round 2, `sboxes` goes on to 31 */
 } attack;
 
@@ -70,9 +74,14 @@ static bool score_all(attack *self, sc_error *err) {
 
 static bool show_provisional(void *context, sc_error *err) {
     attack *self = context;
-    double start = sc_now();
-    if (start < self->next_show)
+    size_t traces = sc_windows_traces(self->victim->store);
+    double pause = fmin(least_pause + pause_a_trace * (double)(traces - self->shown_traces), longest_pause);
+    double early = self->shown_at + pause - sc_now();
+    if (early > 2 * least_pause || (early > 0 && pause == longest_pause))
         return true;
+    if (early > 0)
+        usleep((useconds_t)(1e6 * early));
+    double start = sc_now();
     size_t wanted = self->models.windows ? self->models.version + 1 : 0;
     if (!self->models.last &&
         !sc_victim_models(self->victim, (sc_record_query){.index = wanted, .newest = true}, &self->models,
@@ -83,13 +92,13 @@ static bool show_provisional(void *context, sc_error *err) {
     bool refitted = self->models.version >= wanted;
     if (refitted)
         sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){SIZE_MAX});
-    size_t traces = sc_windows_traces(self->victim->store);
     if (traces == 0 || (!refitted && traces == sc_scorer_traces(self->scorer)))
         return true;
     if (!score_all(self, err))
         return false;
     sc_scores_show(self->victim->stage, self->victim->source, current_scores(self));
-    self->next_show = start + least_seconds_between_shows;
+    self->shown_at = start;
+    self->shown_traces = traces;
     return true;
 }
 

@@ -10,7 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAUSE_MICROSECONDS = 50000 };
+/* The first ranker is waited for, and the others are looked at this often. */
+static const double glance_seconds = 0.05;
+enum { PAUSE_MICROSECONDS = 2000 };
 
 typedef struct {
     const sc_node *node;
@@ -24,9 +26,12 @@ typedef struct {
     SC_LIST(ranker) rankers;
 } observer;
 
-static void refresh(sc_stage *stage, ranker *known) {
+static void refresh(sc_stage *stage, ranker *known, double seconds) {
     Sc__StatusRequest request = SC__STATUS_REQUEST__INIT;
     request.known_version = known->version;
+    request.known_phase = SC__PHASE__FAILED;
+    request.await_report = true;
+    request.seconds = seconds;
     sc_error ignored; /* the orchestrator reports a ranker's failure */
     SC_MESSAGE Sc__Status *status =
         sc_stage_call(stage, known->node, 0, "status", &request, &sc__status__descriptor, &ignored);
@@ -110,7 +115,7 @@ static void *observe(void *argument) {
     for (; await_interest(intake); usleep(PAUSE_MICROSECONDS)) {
         Sc__LiveRank rank = SC__LIVE_RANK__INIT;
         for (size_t i = 0; i < self->rankers.count; i++)
-            refresh(intake->stage, &self->rankers.items[i]);
+            refresh(intake->stage, &self->rankers.items[i], i ? 0 : glance_seconds);
         if (!current_rank(self, &rank))
             continue;
         share(intake, &rank);

@@ -1,16 +1,19 @@
 """Traces pushed by the Python client."""
 
+import math
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 from live_support import CLONE, VICTIM, capture
 from sidestream import Client, Refused
+from sidestream._link import Link
 from support import KEY, ROOT, refusal, run, sidestream, wait_until
 
 
@@ -146,7 +149,8 @@ def test_bad_pushes_are_refused_and_the_run_goes_on(lab):
 
 
 def test_a_push_that_times_out_queues_all_or_nothing(lab, monkeypatch):
-    monkeypatch.setattr("sidestream._client.QUEUE_PIECES", 2)
+    monkeypatch.setattr("sidestream._client.QUEUE_BYTES", 1000)
+    monkeypatch.setattr("sidestream._client.SENDING_BYTES", 500)
     monkeypatch.setattr("sidestream._traces.MESSAGE_BYTES", 500)
     with Client(lab.sockets / "victim", timeout=0.1) as link:
         link.push(*VICTIM[:50])
@@ -156,6 +160,33 @@ def test_a_push_that_times_out_queues_all_or_nothing(lab, monkeypatch):
         lab.start(lab.stages(lab.listener()))
         link.push(*VICTIM[50:])
         link.finish()
+    lab.assert_same_as_files(lab.wait())
+
+
+def test_pushes_that_overtake_each_other_are_stored_in_order(lab, monkeypatch):
+    monkeypatch.setattr("sidestream._traces.MESSAGE_BYTES", 500)
+    monkeypatch.setattr("sidestream._client.SENDING_BYTES", 1500)
+    send, held = Link._send, []
+
+    def send_first_push_late(link, call, envelope, body=b""):
+        if body and call.after is None and not held:
+            held.append(partial(send, link, call, envelope, body))
+            call.due = math.inf
+            return
+        send(link, call, envelope, body)
+
+    def receive_then_send(link, envelope, receive=Link._receive):
+        yield from receive(link, envelope)
+        if envelope.error_kind and len(held) == 1:
+            held.append(held[0]())
+
+    monkeypatch.setattr(Link, "_send", send_first_push_late)
+    monkeypatch.setattr(Link, "_receive", receive_then_send)
+    lab.start(lab.stages(lab.listener()))
+    with client(lab) as link:
+        link.push(*VICTIM[:])
+        link.finish()
+    assert len(held) == 2
     lab.assert_same_as_files(lab.wait())
 
 

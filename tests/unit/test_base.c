@@ -1,11 +1,13 @@
 #include "unit.h"
 
+#include "base/checksum.h"
 #include "base/convert.h"
 #include "base/hex.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
+#include <xxhash.h>
 
 static void hex_reads_alike_however_it_is_typed(void **state) {
     (void)state;
@@ -106,8 +108,21 @@ static void counts_are_grouped_in_thousands(void **state) {
     assert_string_equal(SC_GROUPED(10000000), "10,000,000");
 }
 
+static void checksums_are_the_librarys_on_every_instruction_set(void **state) {
+    (void)state;
+    uint8_t data[3000];
+    sc_random random = {.seed = 1};
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)sc_random_bits(&random);
+    FOR_EACH_ISA()
+    for (size_t size = 0; size < sizeof data; size++)
+        assert_int_equal(sc_checksum(data + 1, size, size % 3),
+                         XXH3_64bits_withSeed(data + 1, size, size % 3));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(checksums_are_the_librarys_on_every_instruction_set),
         cmocka_unit_test(hex_reads_alike_however_it_is_typed),
         cmocka_unit_test(hex_refuses_odd_digits_and_counts_past_its_room),
         cmocka_unit_test(every_type_converts_as_a_cast_does),

@@ -8,20 +8,21 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _traces
-from ._link import Link
-from ._traces import Field
+from ._link import Call, Link
+from ._traces import Block, Field
 from .live_pb2 import Acquisition, Watch
 
 QUEUE_BYTES = 32 << 20
-QUEUE_PIECES = 1 << 15
+SENDING_BYTES = 12 << 20  # besides, so that one push travels while another is written
 QUIET_SECONDS = 5.0
 
 _log = logging.getLogger("sidestream")
@@ -36,6 +37,10 @@ class Rank:
     log2_high: float
     profiling_traces: int
     attack_traces: int
+
+
+def _size(blocks: Iterable[Block]) -> int:
+    return sum(block.size for block in blocks)
 
 
 class Client:
@@ -56,10 +61,13 @@ class Client:
         self.timeout = timeout
         self._link = Link(self.address, None if keys is None else Path(keys))
         self._id = secrets.randbits(64)
-        self._changed = threading.Condition(threading.Lock())  # guards all that follows
+        self._lock = threading.Lock()  # guards all that follows
+        self._changed = threading.Condition(self._lock)
         self._shape: _traces.Shape | None = None
-        self._queue: deque[_traces.Piece] = deque()
-        self._queued_bytes = self._pushed = self._sent = 0
+        self._queue: deque[Block] = deque()
+        self._sending: deque[tuple[Call, Block]] = deque()
+        self._spare: list[Block] = []
+        self._pushed = self._sent = 0
         self._state = Acquisition()
         self._error: Exception | None = None
         self._finishing = self._closed = False
@@ -83,34 +91,22 @@ class Client:
         The other arguments are bytes, hex or arrays, with one row for each trace; one key may stand for a
         whole batch. Returns whether the pipeline wants more. If it raises TimeoutError, nothing was queued.
         """
-        shape, pieces = _traces.cut(traces, (plaintext, ciphertext, key, label, mask, group))
-        with self._changed:
-            if self._closed:
-                raise ValueError("the client is closed")
-            if shape != self._shape and self._pushed:
-                raise ValueError(f"these traces have {shape}; the earlier ones have {self._shape}")
-            self._shape = shape
-            patient = True
-            for number, piece in enumerate(pieces):
-                try:
-                    if patient:
-                        self._wait(self._has_room)
-                except TimeoutError:
-                    if not number:
-                        raise
-                    patient = False  # the rest goes in too, or a second try would repeat the start
-                if not self._state.ended:
-                    if self._pushed == self._state.stored:
-                        self._link.wake()
-                    self._queue.append(piece)
-                    self._queued_bytes += piece.size
-                self._pushed += piece.traces
-            return not self._state.ended
+        array, values = _traces.as_samples(traces), (plaintext, ciphertext, key, label, mask, group)
+        if array.ndim == 2:
+            return self._push_batch(array, values)
+        shape, fields = _traces.check_one(array, values)
+        with self._lock:
+            if shape != self._shape or self._closed:
+                self._accept(shape)
+            if block := self._block_with_room(shape):
+                block.add_one(array, fields)
+            self._pushed += 1
+            return block is not None
 
     def flush(self) -> None:
         """Waits until every pushed trace is on the pipeline's disk, or the source has ended."""
         with self._changed:
-            self._wait(lambda: self._state.stored == self._pushed)
+            self._wait(lambda: self._state.stored >= self._pushed)
 
     def finish(self) -> None:
         """Flushes, then ends this source for all its clients, so that the run can complete."""
@@ -167,7 +163,7 @@ class Client:
         # Save what can be saved, without hiding the script's error or holding up Ctrl-C for long.
         with self._changed:
             self._changed.wait_for(
-                lambda: self._state.stored == self._pushed or self.ended or self._error, QUIET_SECONDS
+                lambda: self._state.stored >= self._pushed or self.ended or self._error, QUIET_SECONDS
             )
         self._disconnect()
 
@@ -176,15 +172,61 @@ class Client:
         self._closed = True
         self._link.wake()
         self._thread.join()
-        if missing := self._pushed - self.stored:
+        if (missing := self._pushed - self.stored) > 0:
             reason = self.ended or self._error or self._link.trouble
             _log.warning("%s: the last %d traces were not acknowledged: %s", self.address, missing, reason)
 
+    def _push_batch(self, traces: NDArray[Any], values: Sequence[Field]) -> bool:
+        shape, tables = _traces.check_batch(traces, values)
+        with self._lock:
+            self._accept(shape)
+            self._wait(self._has_room)
+            first, patient = 0, True
+            while first < len(traces):
+                try:
+                    block = self._block_with_room(shape, patient)
+                except TimeoutError:
+                    if not first:
+                        raise
+                    patient = False  # the rest goes in too, or a second try would repeat the start
+                    continue
+                count = block.add_some(traces, tables, first) if block else len(traces) - first
+                self._pushed += count
+                first += count
+            return not self._state.ended
+
+    # From here to _wait, the lock is held.
+
     def _has_room(self) -> bool:
-        return self._queued_bytes < QUEUE_BYTES and len(self._queue) < QUEUE_PIECES
+        return _size(self._queue) < QUEUE_BYTES
+
+    def _may_send(self) -> bool:
+        return _size(block for _, block in self._sending) < SENDING_BYTES
+
+    def _accept(self, shape: _traces.Shape) -> None:
+        if self._closed:
+            raise ValueError("the client is closed")
+        if self._shape and shape != self._shape and self._pushed:
+            these, earlier = map(_traces.describe, (shape, self._shape))
+            raise ValueError(f"these traces have {these}; the earlier ones have {earlier}")
+        self._shape = shape
+
+    def _block_with_room(self, shape: _traces.Shape, patient: bool = True) -> Block | None:
+        """The last of the queue, or a new one after it. None once the source has ended."""
+        queue = self._queue
+        if queue and queue[-1].traces < queue[-1].room and not (self._error or self._state.ended):
+            return queue[-1]
+        if patient:
+            self._wait(self._has_room)
+        if self._state.ended:
+            return None
+        if self._may_send() and (queue or not self._sending):
+            self._link.wake()
+        queue.append(self._spare.pop() if self._spare else Block(shape))
+        return queue[-1]
 
     def _wait(self, ready: Callable[[], bool]) -> None:
-        """With the lock held. The time limit starts again whenever traces are acknowledged."""
+        """The time limit starts again whenever traces are acknowledged."""
         stored, deadline = -1, math.inf
         while not (self._error or self._state.ended or ready()):
             if stored != self._state.stored:
@@ -216,30 +258,34 @@ class Client:
             self._link.close()
 
     def _make_calls(self) -> None:
-        # One push at a time: those queued meanwhile go together, and share one sync of the disk.
-        if self._queue and self._shape and not self._link.busy("push"):
-            push, samples = _traces.join(self._shape, self._dequeue())
-            push.client, push.first = self._id, self._sent
-            self._sent += push.traces
-            self._link.call("push", push, samples)
+        with self._changed:
+            self._send_blocks()
         if not self._link.busy("watch"):
             self._link.call("watch", Watch(client=self._id, seen=self._state.version))
         if self._finishing and not self._link.busy("finish"):
             self._link.call("finish", Watch(client=self._id))
 
-    def _dequeue(self) -> list[_traces.Piece]:
-        with self._changed:
-            pieces = [self._queue.popleft()]
-            size = pieces[0].size
-            while self._queue and size + self._queue[0].size <= _traces.MESSAGE_BYTES:
-                pieces.append(self._queue.popleft())
-                size += pieces[-1].size
-            self._queued_bytes -= size
+    def _send_blocks(self) -> None:
+        # ZeroMQ reads a block in place, so it is spare only once its own push has been answered.
+        while self._sending and self._sending[0][0].answered:
+            _, block = self._sending.popleft()
+            block.clear()
+            if _size(self._spare) < QUEUE_BYTES:
+                self._spare.append(block)
+        # Traces that are queued while a push is on its way go together, and share one sync of the disk.
+        while self._queue and self._may_send():
+            block, before = self._queue[0], self._sending[-1][0] if self._sending else None
+            if block.traces < (block.room if before else 1):
+                break
+            push, samples = self._queue.popleft().message()
+            push.client, push.first = self._id, self._sent
+            self._sent += push.traces
+            self._sending.append((self._link.call("push", push, samples, before), block))
             self._changed.notify_all()
-        return pieces
 
     def _take(self, answer: Acquisition) -> None:
         with self._changed:
             answer.stored = max(answer.stored, self._state.stored)  # answers may overtake each other
             self._state = answer
-            self._changed.notify_all()
+            if answer.ended or not self._queue:
+                self._changed.notify_all()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import socket
 import time
@@ -26,11 +27,13 @@ class Refused(Exception):
 
 
 @dataclass
-class _Call:
+class Call:
     method: str
     message: bytes
-    body: bytes
+    body: bytes | memoryview
     due: float = 0  # when to ask what became of it
+    after: "Call | None" = None  # it was sent while this one was unanswered, and may have overtaken it
+    answered: bool = False
 
 
 def _use_keys(dealer: zmq.Socket[bytes], path: Path) -> None:
@@ -51,7 +54,7 @@ class Link:
             raise ValueError("keys= goes with a tcp:// address, and only there; see `sidestream keys`")
         self.trouble = "no answer"
         self.heard = time.monotonic()
-        self._calls: dict[int, _Call] = {}
+        self._calls: dict[int, Call] = {}
         self._ids = itertools.count(1)
         self._dealer: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         for option, value in {
@@ -64,6 +67,8 @@ class Link:
             zmq.IPV6: "[" in address,
         }.items():
             self._dealer.set(option, value)
+        if not remote:  # TCP sizes its own
+            self._dealer.set(zmq.SNDBUF, 4 << 20)
         if keys:
             _use_keys(self._dealer, keys)
         self._denials: zmq.Socket[bytes] = self._dealer.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH)
@@ -88,8 +93,12 @@ class Link:
     def busy(self, method: str) -> bool:
         return any(call.method == method for call in self._calls.values())
 
-    def call(self, method: str, request: Message, body: bytes = b"") -> None:
-        self._start(_Call(method, request.SerializeToString(), body))
+    def call(
+        self, method: str, request: Message, body: bytes | memoryview = b"", after: Call | None = None
+    ) -> Call:
+        call = Call(method, request.SerializeToString(), body, after=after)
+        self._start(call)
+        return call
 
     def answers(self) -> Iterator[Acquisition]:
         """Waits a moment, and gives whatever answers came."""
@@ -100,17 +109,21 @@ class Link:
             self._bell.recv(4096)
         if self._dealer in ready:
             yield from self._receive(Envelope.FromString(self._dealer.recv()))
-        for number, call in self._calls.items():
-            if time.monotonic() >= call.due:
+        for number, call in list(self._calls.items()):
+            if call.due == math.inf and call.after and call.after.answered:
+                self._start(self._calls.pop(number))
+            elif time.monotonic() >= call.due:
                 self._send(call, Envelope(protocol=PROTOCOL, kind=Envelope.PROBE, id=number))
 
-    def _start(self, call: _Call) -> None:
+    def _start(self, call: Call) -> None:
         number = next(self._ids)  # a new one each time, so that answers to earlier probes are stale
         self._calls[number] = call
+        if call.after and call.after.answered:
+            call.after = None
         envelope = Envelope(protocol=PROTOCOL, id=number, method=call.method, message=call.message)
         self._send(call, envelope, call.body)
 
-    def _send(self, call: _Call, envelope: Envelope, body: bytes = b"") -> None:
+    def _send(self, call: Call, envelope: Envelope, body: bytes | memoryview = b"") -> None:
         call.due = time.monotonic() + PROBE_SECONDS
         frames = [envelope.SerializeToString(), body] if body else [envelope.SerializeToString()]
         with suppress(zmq.Again):  # a later probe finds that it was lost
@@ -120,12 +133,16 @@ class Link:
         self.heard = time.monotonic()
         if envelope.id not in self._calls or envelope.kind == Envelope.WORKING:
             return
+        call = self._calls[envelope.id]
         if envelope.error_kind == BAD_INPUT:
-            raise Refused(envelope.error)
-        if envelope.error_kind:  # a full disk, say: the next probe has the call made again
+            if not call.after:
+                raise Refused(envelope.error)
+            call.due = math.inf  # it is made again in its turn, and only that refusal counts
+        elif envelope.error_kind:  # a full disk, say: the next probe has the call made again
             self.trouble = envelope.error
         elif envelope.kind == Envelope.UNKNOWN:
             self._start(self._calls.pop(envelope.id))
         else:
             del self._calls[envelope.id]
+            call.answered, call.after = True, None
             yield Acquisition.FromString(envelope.message)

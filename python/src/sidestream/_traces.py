@@ -1,7 +1,7 @@
 """From whatever a capture script holds to the bytes of a push."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,7 +11,7 @@ from .live_pb2 import Push
 Field = ArrayLike | bytes | bytearray | str | None
 
 FIELDS = ("plaintext", "ciphertext", "key", "label", "mask", "group")
-MESSAGE_BYTES = 8 << 20
+MESSAGE_BYTES, MESSAGE_TRACES = 4 << 20, 1 << 13
 LARGEST_TRACE_BYTES = 60 << 20  # the listener takes frames of 64 MiB
 _WIRE_TYPES: dict[DTypeLike, str] = {
     np.dtype(name).newbyteorder("<"): name
@@ -19,28 +19,57 @@ _WIRE_TYPES: dict[DTypeLike, str] = {
 }
 
 
-class Shape(NamedTuple):
-    """What all traces of a source have in common."""
-
-    dtype: str
-    samples: int
-    widths: tuple[int, ...]
-
-    def __str__(self) -> str:
-        fields = [f"{width} {name} bytes" for name, width in zip(FIELDS, self.widths, strict=True) if width]
-        return ", ".join([f"{self.samples} {self.dtype} samples", *fields])
+# What all traces of a source have in common: the sample type, the length, and the width of each of FIELDS.
+Shape = tuple[str, int, tuple[int, ...]]
 
 
-class Piece(NamedTuple):
-    """Copies of some traces. `size` counts the bytes of samples and fields."""
-
-    traces: int
-    size: int
-    samples: bytes
-    fields: list[bytes]
+def describe(shape: Shape) -> str:
+    dtype, samples, widths = shape
+    fields = [f"{width} {name} bytes" for name, width in zip(FIELDS, widths, strict=True) if width]
+    return ", ".join([f"{samples} {dtype} samples", *fields])
 
 
-def _as_samples(traces: ArrayLike) -> NDArray[Any]:
+class Block:
+    """Room for the traces of one message. It is used again, since fresh memory is slow to fill."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = dtype, samples, widths = shape
+        wire_type = np.dtype(dtype).newbyteorder("<")
+        rows = max(1, MESSAGE_BYTES // (samples * wire_type.itemsize + sum(widths)))
+        self.room = min(rows, MESSAGE_TRACES)
+        self._samples = np.empty((self.room, samples), wire_type)
+        self._fields: dict[int, list[bytes]] = {}  # of each addition, by its first row
+        self.size = max(MESSAGE_BYTES, self._samples.nbytes)
+        self.traces = 0  # raised last, so that Ctrl-C leaves no half of a trace
+
+    def add_one(self, trace: NDArray[Any], fields: list[bytes]) -> None:
+        self._samples[self.traces] = trace
+        self._fields[self.traces] = fields
+        self.traces += 1
+
+    def add_some(self, traces: NDArray[Any], tables: list[NDArray[np.uint8]], first: int) -> int:
+        """As many rows from `first` on as fit. Gives their number."""
+        count = min(len(traces) - first, self.room - self.traces)
+        self._samples[self.traces : self.traces + count] = traces[first : first + count]
+        self._fields[self.traces] = [table[first : first + count].tobytes() for table in tables]
+        self.traces += count
+        return count
+
+    def message(self) -> tuple[Push, memoryview]:
+        """One push, still without its client and number, and its frame of samples, which is not a copy."""
+        push = Push(traces=self.traces, samples=self.shape[1], dtype=self.shape[0])
+        self._fields.pop(self.traces, None)
+        for index, name in enumerate(FIELDS):
+            if self.shape[2][index]:
+                setattr(push, f"{name}s", b"".join([fields[index] for fields in self._fields.values()]))
+        return push, self._samples[: self.traces].data
+
+    def clear(self) -> None:
+        self._fields.clear()
+        self.traces = 0
+
+
+def as_samples(traces: ArrayLike) -> NDArray[Any]:
     array = np.asarray(traces)
     if array.dtype not in _WIRE_TYPES:
         if array.dtype.kind not in "iuf":
@@ -80,34 +109,17 @@ def _as_rows(name: str, value: Field, traces: int) -> NDArray[np.uint8]:
     return array
 
 
-def _split(array: NDArray[Any], tables: list[NDArray[np.uint8]]) -> Iterator[Piece]:
-    row_bytes = array.shape[1] * array.itemsize + sum(table.shape[1] for table in tables)
-    step = max(1, MESSAGE_BYTES // row_bytes)
-    for first in range(0, len(array), step):
-        part = array[first : first + step]
-        fields = [table[first : first + step].tobytes() for table in tables]
-        yield Piece(len(part), len(part) * row_bytes, part.tobytes(), fields)
+def check_one(trace: NDArray[Any], values: Sequence[Field]) -> tuple[Shape, list[bytes]]:
+    """Takes a value for each of FIELDS, and gives copies of them."""
+    fields = [b"" if value is None else value for value in values]
+    for index, value in enumerate(fields):
+        if type(value) is not bytes:
+            fields[index] = _as_bytes(FIELDS[index], value).tobytes()
+    checked = cast("list[bytes]", fields)
+    return (_WIRE_TYPES[trace.dtype], len(trace), tuple(map(len, checked))), checked
 
 
-def cut(traces: ArrayLike, values: Sequence[Field]) -> tuple[Shape, Iterator[Piece]]:
-    """Checks one trace or a batch, with a value for each of FIELDS, and copies it a message at a time."""
-    array = _as_samples(traces)
-    if array.ndim == 2:
-        tables = [_as_rows(name, value, len(array)) for name, value in zip(FIELDS, values, strict=True)]
-        widths = tuple(table.shape[1] for table in tables)
-        return Shape(_WIRE_TYPES[array.dtype], array.shape[1], widths), _split(array, tables)
-    fields = [
-        b"" if value is None else _as_bytes(name, value).tobytes()
-        for name, value in zip(FIELDS, values, strict=True)
-    ]
-    widths = tuple(map(len, fields))
-    piece = Piece(1, array.nbytes + sum(widths), array.tobytes(), fields)
-    return Shape(_WIRE_TYPES[array.dtype], array.size, widths), iter((piece,))
-
-
-def join(shape: Shape, pieces: Sequence[Piece]) -> tuple[Push, bytes]:
-    """One push, still without its client and number, and its frame of samples."""
-    push = Push(traces=sum(piece.traces for piece in pieces), samples=shape.samples, dtype=shape.dtype)
-    for name, parts in zip(FIELDS, zip(*(piece.fields for piece in pieces), strict=True), strict=True):
-        setattr(push, f"{name}s", b"".join(parts))
-    return push, b"".join([piece.samples for piece in pieces])
+def check_batch(traces: NDArray[Any], values: Sequence[Field]) -> tuple[Shape, list[NDArray[np.uint8]]]:
+    """Takes a value for each of FIELDS, and gives each as a table with a row for each trace."""
+    tables = [_as_rows(name, value, len(traces)) for name, value in zip(FIELDS, values, strict=True)]
+    return (_WIRE_TYPES[traces.dtype], traces.shape[1], tuple(table.shape[1] for table in tables)), tables
