@@ -164,7 +164,7 @@ static bool rank_aes256(sc_stage *stage, const track *self, const sc_record *rec
                           &ranks, err))
         return false;
     if (record->last)
-        fprintf(stderr, "the final rank of '%s', with its callbacks, took %.4f s\n", self->source->name,
+        fprintf(stderr, "the final rank of '%s', with its callbacks, took %.5f s\n", self->source->name,
                 sc_now() - start);
     out->rank = ranks.paper;
     out->point = sc_rank_json(&ranks.paper);

@@ -26,7 +26,7 @@ class Table:
     key: bytes
     path: Path  # of the .npy file; the bare doubles lie beside it
 
-    def time(self, method: str, bits: float) -> tuple[Timing, dict[str, Any]]:
+    def time(self, method: str, bits: float, memory: bool = True) -> tuple[Timing, dict[str, Any]]:
         command: Command = [
             tool("rank_timer"),
             method,
@@ -34,10 +34,16 @@ class Table:
             self.key.hex(),
             str(bits),
         ]
-        answer = time_command(command, 1, memory=False).json()
+        done = time_command(command, 1, memory)
+        answer = done.json()
         if answer["log2_high"] - answer["log2_low"] > bits:
             raise RuntimeError(f"{method} did not reach {bits} bits: {answer}")
-        return Timing(answer["seconds"]), answer
+        return Timing(answer["seconds"], done.peak_bytes), answer
+
+    def work(self, answer: dict[str, Any]) -> dict[str, Any]:
+        """Reading the table, an addition for each drawn subkey, and an FFT of each histogram."""
+        each_row = answer["samples"] + 2.5 * answer["bins"] * np.log2(max(answer["bins"], 1))
+        return {"bytes_read": self.scores.nbytes, "flops": len(self.key) * each_row}
 
 
 def make_table(bench: Bench, key: bytes, noise: NDArray[np.float64], lead: float) -> Table:
@@ -56,7 +62,8 @@ def table_of_rank(bench: Bench, log2_rank: float) -> Table:
     weak, strong = 0.0, 8.0
     for _ in range(12):
         table = make_table(bench, KEY, noise, lead := (weak + strong) / 2)
-        weak, strong = (lead, strong) if table.time("auto", 0.5)[1]["log2_rank"] > log2_rank else (weak, lead)
+        found = table.time("auto", 0.1, memory=False)[1]["log2_rank"]
+        weak, strong = (lead, strong) if found > log2_rank else (weak, lead)
     return table
 
 
@@ -79,9 +86,8 @@ def numpy_row(table: Table, shape: str, bits: float, repeats: int) -> Row:
     ours, answer = table.time("auto", bits)
     peer, bounds = time_call(partial(mcrank_numpy.rank, table.scores, table.key, bits), repeats)
     check_overlap(answer, bounds)
-    return Row(
-        f"Rank, auto ({answer['method']})", shape, "library", ours, "NumPy, Algorithms 1 and 2", peer, 100
-    )
+    job = f"Rank, auto ({answer['method']})"
+    return Row(job, shape, "library", ours, "NumPy, Algorithms 1 and 2", peer, 100, **table.work(answer))
 
 
 def aes128_rows(bench: Bench) -> Iterator[Row]:
@@ -92,13 +98,15 @@ def aes128_rows(bench: Bench) -> Iterator[Row]:
         for job, method, goal in (("Rank, Monte Carlo", "mc", 10), ("Rank, certain bounds", "histogram", 2)):
             ours, answer = table.time(method, BITS)
             check_overlap(answer, bounds)
-            yield Row(job, shape, "library", ours, "SCALib rank_accuracy", peer, goal)
+            yield Row(job, shape, "library", ours, "SCALib rank_accuracy", peer, goal, **table.work(answer))
         yield numpy_row(table, shape, BITS, 3)
         if log2_rank == 60:
             ours = time_command([BINARY, "rank", table.path, "--key", KEY.hex(), "--json"], 5)
             peer = time_command(script("scalib_rank", table.path, KEY.hex(), BITS))
             check_overlap(ours.json(), peer.json())
-            yield Row("Rank of a file", shape, "rank", ours, "SCALib script", peer)
+            yield Row(
+                "Rank of a file", shape, "rank", ours, "SCALib script", peer, bytes_read=table.scores.nbytes
+            )
 
 
 def long_key_rows(bench: Bench) -> Iterator[Row]:
@@ -108,23 +116,24 @@ def long_key_rows(bench: Bench) -> Iterator[Row]:
     short = table(256).time("mc", BITS)[0]
     long = table(2048)
     yield numpy_row(long, f"2048 bytes, {LONG_KEY_BITS} bit", LONG_KEY_BITS, 1)
-    ours, scaled = long.time("mc", BITS)[0], Timing(8 * short.seconds)
-    yield Row(
-        "Rank, linear in key length", f"2048 bytes, {BITS} bit", "library", ours, "8 × 256 bytes", scaled, 0.7
-    )
+    ours, answer = long.time("mc", BITS)
+    scaled = Timing(8 * short.seconds, short.peak_bytes)
+    job, shape = "Rank, linear in key length", f"2048 bytes, {BITS} bit"
+    yield Row(job, shape, "library", ours, "8 × 256 bytes", scaled, 0.7, **long.work(answer))
 
 
 def enumeration_row(bench: Bench) -> Row:
     table = table_of_rank(bench, 30)
-    ours = time_command([BINARY, "rank", table.path, "--key", KEY.hex(), *PAIR, "--json"], 1)
+    ours = time_command([BINARY, "rank", table.path, "--key", KEY.hex(), *PAIR, "--json"], 2)
     answer = ours.json()
     search = answer["search"]
     if search.get("found_key") != KEY.hex() or abs(search["log2_position"] - answer["log2_rank"]) > BITS:
         raise RuntimeError(f"the key is not where the ranker puts it: {answer}")
-    bare = time_command([tool("rank_timer"), "trials", str(search["position"])], 2, memory=False)
+    bare = time_command([tool("rank_timer"), "trials", str(search["position"])], 2)
     rate = search["position"] / ours.seconds
     shape = f"2^{search['log2_position']:.1f} keys, {rate / 1e6:.0f} million a second"
-    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.25)
+    limits = {"AES trials": bare.seconds * search["tried"] / search["position"]}
+    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.35, limits=limits)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
