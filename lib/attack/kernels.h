@@ -5,7 +5,7 @@
 #include "attack/evidence.h"
 #include "base/isa.h"
 
-enum { SC_FEATURES = 16 }; /* in one group: a cache line of floats */
+enum { SC_FEATURES = 8 }; /* in one group: enough for most models, and over twice as quick to add as 16 */
 
 typedef struct {
     /* The least and the greatest of 256 floats. False if one of them is NaN. */

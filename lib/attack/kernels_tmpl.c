@@ -107,57 +107,65 @@ static void add_binned(float *bins, const float *features, const uint32_t *input
         ((feature_group *)bins)[inputs[t] >> shift & 255] += ((const feature_group *)features)[t];
 }
 
-/* Four levels of butterflies on 16 vectors that lie `step` floats apart. */
+/* The butterflies between lanes that lie `bit` apart. */
+SC_INLINE sc_vf32 transform_lanes(sc_vf32 x, unsigned bit) {
+    return sc_vflip(x, bit) + sc_vselect((sc_viota() & bit) != 0, -x, x);
+}
+
+/* Four levels of butterflies on 16 rows that lie `step` floats apart, a vector of each. Where a vector spans
+ * two rows, the first level is within it. */
 SC_INLINE void transform_sixteen(float *first, size_t step) {
+    const size_t together = step < LANES ? 2 : 1, count = 16 / together;
     sc_vf32 x[16];
 #pragma GCC unroll 16
-    for (size_t i = 0; i < 16; i++)
-        x[i] = *(sc_vf32 *)(first + i * step);
+    for (size_t i = 0; i < count; i++) {
+        x[i] = *(sc_vf32 *)(first + i * together * step);
+        x[i] = together == 2 ? transform_lanes(x[i], (unsigned)step) : x[i];
+    }
 #pragma GCC unroll 4
-    for (size_t bit = 1; bit < 16; bit *= 2)
+    for (size_t bit = 1; bit < count; bit *= 2)
 #pragma GCC unroll 16
-        for (size_t i = 0; i < 16; i++)
+        for (size_t i = 0; i < count; i++)
             if (i & bit) {
                 sc_vf32 difference = x[i ^ bit] - x[i];
                 x[i ^ bit] += x[i];
                 x[i] = difference;
             }
 #pragma GCC unroll 16
-    for (size_t i = 0; i < 16; i++)
-        *(sc_vf32 *)(first + i * step) = x[i];
+    for (size_t i = 0; i < count; i++)
+        *(sc_vf32 *)(first + i * together * step) = x[i];
 }
 
 static void transform(float *rows) {
-    for (size_t lane = 0; lane < SC_FEATURES; lane += LANES) {
-        for (size_t i = 0; i < 16; i++)
+    for (size_t i = 0; i < 16; i++)
+        for (size_t lane = 0; lane < SC_FEATURES; lane += LANES)
             transform_sixteen(rows + lane + i * 16 * SC_FEATURES, SC_FEATURES);
-        for (size_t i = 0; i < 16; i++)
-            transform_sixteen(rows + lane + i * SC_FEATURES, 16 * SC_FEATURES);
-    }
+    for (size_t lane = 0; lane < 16 * SC_FEATURES; lane += LANES)
+        transform_sixteen(rows + lane, 16 * SC_FEATURES);
 }
 
-/* dots[i] = a[i] . b[i] for LANES rows. Each level halves both the vectors and the terms left in a lane. */
+/* dots[i] = a[i] . b[i] for LANES rows. Each level halves both the vectors and the terms left of a row. */
 SC_INLINE void dot_rows(const float *a, const float *b, float *dots) {
-    sc_vf32 x[LANES];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < LANES; i++) {
-        sc_vf32 terms[SC_FEATURES / LANES];
-        for (size_t v = 0; v < SC_FEATURES / LANES; v++)
-            terms[v] =
-                ((const sc_vf32 *)(a + i * SC_FEATURES))[v] * ((const sc_vf32 *)(b + i * SC_FEATURES))[v];
-        for (size_t half = SC_FEATURES / LANES / 2; half; half /= 2)
-            for (size_t v = 0; v < half; v++)
-                terms[v] += terms[v + half];
-        x[i] = terms[0];
+    enum { WIDTH = (int)LANES < (int)SC_FEATURES ? LANES : SC_FEATURES, PARTS = SC_FEATURES / WIDTH };
+    sc_vf32 x[WIDTH];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < WIDTH; i++) {
+        x[i] = ((const sc_vf32 *)a)[PARTS * i] * ((const sc_vf32 *)b)[PARTS * i];
+        if (PARTS == 2)
+            x[i] += ((const sc_vf32 *)a)[2 * i + 1] * ((const sc_vf32 *)b)[2 * i + 1];
     }
 #pragma GCC unroll 4
-    for (unsigned half = LANES / 2; half; half /= 2) {
+    for (unsigned half = WIDTH / 2; half; half /= 2) {
         sc_vi32 upper = (sc_viota() & half) != 0;
 #pragma GCC unroll 8
         for (size_t i = 0; i < half; i++)
             x[i] =
                 sc_vselect(upper, x[i + half], x[i]) + sc_vflip(sc_vselect(upper, x[i], x[i + half]), half);
     }
+#if SC_VEC_BYTES == 64
+    /* The even rows are in the lower half. */
+    x[0] = _mm512_permutexvar_ps((__m512i)(sc_viota() / 2 + sc_viota() % 2 * WIDTH), x[0]);
+#endif
     *(sc_vf32 *)dots = x[0];
 }
 
@@ -170,7 +178,7 @@ static void convolve(float *table, float *bins, const float *transformed_basis) 
         sc_vf32 v = *(sc_vf32 *)(spectrum + x);
 #pragma GCC unroll 4
         for (unsigned bit = 1; bit < LANES; bit *= 2)
-            v = sc_vflip(v, bit) + sc_vselect((sc_viota() & bit) != 0, -v, v);
+            v = transform_lanes(v, bit);
         *(sc_vf32 *)(spectrum + x) = v;
     }
     for (size_t bit = LANES; bit < 16; bit *= 2)

@@ -74,3 +74,12 @@ void sc_span_project(const sc_span *span, size_t group, const float *rows, size_
     cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, SC_FEATURES, SC_VALUES, 1, rows,
                 SC_VALUES, span->vectors[group][0], SC_FEATURES, 0, features, SC_FEATURES);
 }
+
+void sc_span_expand(const sc_span *span, const double *features, float *row) {
+    for (size_t u = 0; u < SC_VALUES; u++) {
+        double sum = 0;
+        for (size_t f = 0; f < span->groups * SC_FEATURES; f++)
+            sum += features[f] * span->vectors[f / SC_FEATURES][u][f % SC_FEATURES];
+        row[u] = (float)sum;
+    }
+}

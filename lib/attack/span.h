@@ -6,7 +6,7 @@
 
 #include "attack/kernels.h"
 
-enum { SC_MOST_FEATURE_GROUPS = 4 };
+enum { SC_MOST_FEATURE_GROUPS = 8 };
 
 typedef struct {
     size_t groups; /* of SC_FEATURES dimensions; the last is padded with zeros */
@@ -21,5 +21,7 @@ sc_span *sc_span_new(const sc_model *model, const uint8_t *table);
 
 /* Writes count x SC_FEATURES features of one group, from count x 256 likelihoods by input. */
 void sc_span_project(const sc_span *span, size_t group, const float *rows, size_t count, float *features);
+/* The way back: writes the 256 likelihoods by input, from the features of all groups. */
+void sc_span_expand(const sc_span *span, const double *features, float *row);
 
 #endif

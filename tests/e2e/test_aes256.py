@@ -2,9 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 import yaml
-from support import ROOT, run, simulated
+from support import ROOT, SBOX, WEIGHT, evaluation, ingest, run, simulated
 
 CASES = ROOT / "tests" / "cases" / "aes256"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
@@ -77,3 +78,26 @@ def test_a_missing_window_counts_as_unknown_unless_round_two_gives_it_away(tmp_p
     done = run(tmp_path, stages(300, pool=pool), cipher="aes256")
     assert done.stage("attack")["attacks"]["victim"]["unknown_subkeys"] == [3, 20]
     assert done.final()["joint"]["log2_rank"] == pytest.approx(7, abs=0.1)
+
+
+@pytest.mark.parametrize("traces", [1, 50, 400])
+def test_one_plaintext_leaves_all_keys_with_the_same_weights_tied(tmp_path, traces):
+    random = np.random.default_rng(traces)
+
+    def capture(name, texts, keys):
+        """A state of equal bytes passes through ShiftRows and MixColumns unchanged."""
+        keys[:, :16] = keys[:, :1]
+        first = SBOX[texts ^ keys[:, :16]]
+        weights = WEIGHT[np.hstack([first, SBOX[first ^ keys[:, 16:]]])]
+        samples = (weights + random.normal(0, 0.1, weights.shape)).astype(np.float32)
+        return ingest(tmp_path, name, samples, plaintexts=np.tile(texts, 16), keys=keys), weights[0]
+
+    texts, keys = random.integers(0, 256, (500, 1), np.uint8), random.integers(0, 256, (500, 32), np.uint8)
+    clone, _ = capture("clone", texts, keys)
+    victim, weights = capture("victim", texts[[0] * traces], keys[[0] * traces])
+    changes = {"profile": {"labels": "hamming-weight"}, "rank": {"callback": "attack"}}
+    pipeline = evaluation(clone, victim, {"start": 0, "stride": 1, "length": 1}, **changes)
+    final = run(tmp_path, pipeline, cipher="aes256").final()
+    half_of_the_ties = np.log2(np.bincount(WEIGHT)[weights]).sum() - 1
+    assert final["log2_rank"] == pytest.approx(half_of_the_ties, abs=0.05)
+    assert final["joint"]["log2_rank"] == pytest.approx(half_of_the_ties, abs=0.05)

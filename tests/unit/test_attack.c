@@ -190,13 +190,17 @@ static void check_round_two(const fixture *traces, size_t column) {
     sc_round_two_free(round);
 }
 
-/* With 450 traces, linear models take the path through features. */
+/* With 450 traces, linear models take the path through features. With few texts, traces are merged. */
 static void round_two_matches_the_textbook_for_every_model(void **state) {
     (void)state;
     for (sc_family family = SC_TEMPLATE; family <= SC_CORRELATION; family++) {
         sc_model *model = fit(family);
         for (size_t count = 37; count <= 450; count += 413) {
             SC_SCOPED fixture *traces = measure(model, count, family == SC_TEMPLATE);
+            check_round_two(traces, family);
+            for (size_t t = 5; t < count; t++)
+                memcpy((uint8_t *)sc_attack_text(traces->rows, t),
+                       sc_attack_text(traces->rows, t % 5), SC_AES_BLOCK);
             check_round_two(traces, family);
         }
         sc_model_free(model);
