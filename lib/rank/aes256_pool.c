@@ -113,7 +113,7 @@ static double to_shares(double *logs, size_t count) {
 
 /* Leaves out the heaviest, which is the device's own left when the known key is wrong. */
 static double typical_log_mass(const sc_pool *pool) {
-    double masses[LISTED];
+    double masses[LISTED] = {0};
     size_t count = 0, heaviest = 0;
     for (size_t s = 0; s < pool->best; s++)
         if (s != pool->own) {

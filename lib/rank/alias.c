@@ -26,8 +26,8 @@ static void pair_slots(const int64_t *excesses, const uint32_t *order, size_t li
 
 void sc_alias_build(const float *weights, size_t values, uint32_t *table) {
     size_t slots = sc_alias_slots(values), light = 0, heavy = slots;
-    int64_t few_excesses[SMALL_TABLE]; /* how far each slot's mass is over its capacity */
-    uint32_t few_order[SMALL_TABLE];
+    int64_t few_excesses[SMALL_TABLE] = {0}; /* how far each slot's mass is over its capacity */
+    uint32_t few_order[SMALL_TABLE] = {0};
     SC_SCOPED int64_t *many = slots > SMALL_TABLE ? SC_NEW(int64_t, 2 * slots) : NULL;
     int64_t *excesses = many ? many : few_excesses;
     uint32_t *order = many ? (uint32_t *)(many + slots) : few_order;

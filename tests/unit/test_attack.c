@@ -199,8 +199,8 @@ static void round_two_matches_the_textbook_for_every_model(void **state) {
             SC_SCOPED fixture *traces = measure(model, count, family == SC_TEMPLATE);
             check_round_two(traces, family);
             for (size_t t = 5; t < count; t++)
-                memcpy((uint8_t *)sc_attack_text(traces->rows, t),
-                       sc_attack_text(traces->rows, t % 5), SC_AES_BLOCK);
+                memcpy((uint8_t *)sc_attack_text(traces->rows, t), sc_attack_text(traces->rows, t % 5),
+                       SC_AES_BLOCK);
             check_round_two(traces, family);
         }
         sc_model_free(model);
