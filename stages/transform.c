@@ -77,8 +77,7 @@ typedef struct {
 } source_state;
 
 typedef struct {
-    double *taps;
-    size_t tap_count;
+    sc_filter filter;
     product *products;
     size_t product_count, mean_count;
     source_state *sources; /* by route */
@@ -133,10 +132,11 @@ static bool open_stage(sc_stage *stage, sc_error *err) {
     const transform_options *options = sc_stage_options(stage);
     transform *self = sc_stage_data(stage);
     self->sources = SC_NEW(source_state, sc_stage_node(stage)->route_count);
-    self->tap_count = has_band(options) ? band_length(&options->filter) : options->coefficients.count;
-    self->taps = has_band(options) ? SC_NEW(double, self->tap_count) : options->coefficients.items;
+    size_t count = has_band(options) ? band_length(&options->filter) : options->coefficients.count;
+    double *taps = has_band(options) ? SC_NEW(double, count) : options->coefficients.items;
     if (has_band(options))
-        sc_band_taps(options->filter.low, options->filter.high, self->tap_count, self->taps);
+        sc_band_taps(options->filter.low, options->filter.high, count, taps);
+    self->filter = sc_filter_new(taps, count);
     return list_products(options, self, err);
 }
 
@@ -207,7 +207,7 @@ static bool settle_means(sc_stage *stage, const sc_stream *input, source_state *
 }
 
 static bool only_crops(const transform *self, const sc_shaping *shaping) {
-    return !shaping->tap_count && !shaping->magnitude && shaping->decimate == 1 && !self->product_count;
+    return !shaping->filter.count && !shaping->magnitude && shaping->decimate == 1 && !self->product_count;
 }
 
 static bool describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
@@ -215,7 +215,7 @@ static bool describe(sc_stage *stage, sc_stream *stream, sc_error *err) {
     const transform *self = sc_stage_data(stage);
     source_state *state = state_of(stage, stream);
     state->shaping = (sc_shaping){options->crop.end ? options->crop : (sc_range){0, stream->samples},
-                                  self->taps, self->tap_count, options->magnitude, options->decimate};
+                                  self->filter, options->magnitude, options->decimate};
     size_t length = sc_shaping_length(&state->shaping);
     if (options->crop.end > stream->samples)
         return sc_refuse(err, "'crop' ends at sample %zu, but the traces of '%s' have %zu", options->crop.end,

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SAMPLES = SC_FIELD_COUNT, BUFFER_SIZE = 1 << 18, MARKED_BYTES = 4096 };
+enum { SAMPLES = SC_FIELD_COUNT, BUFFER_SIZE = 1 << 18, MARKED_BYTES = 4096, BYTES_A_WRITEBACK = 8 << 20 };
 
 const char *const sc_write_format_names[] = {"npy", "trs", "ets", NULL};
 
@@ -54,7 +54,9 @@ static void plan_outputs(sc_writer *writer) {
     size_t header_size = plan->format == SC_WRITE_NPY ? SC_NPY_HEADER_SIZE : 0;
     if (plan->format == SC_WRITE_TRS)
         free(sc_trs_header(plan, 0, &header_size));
-    *samples = (output){plan->path, hidden_path(&writer->pool, plan->path, "traces"), header_size,
+    bool ets = plan->format == SC_WRITE_ETS;
+    *samples = (output){plan->path, hidden_path(&writer->pool, plan->path, ets ? "hdf5" : "traces"),
+                        ets ? SC_ETS_HEADER_SIZE : header_size,
                         plan->samples * sc_dtype_size(sc_write_stored_type(plan))};
     for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++) {
         output *own = &writer->outputs[field];
@@ -165,9 +167,13 @@ bool sc_writer_add(sc_writer *writer, const void *samples, const uint8_t *const 
         if (!append(&writer->outputs[plan->format == SC_WRITE_TRS ? SAMPLES : field], fields[field],
                     plan->field_widths[field], err))
             return false;
-    writer->rows++;
-    return append(&writer->outputs[SAMPLES], as_stored(writer, samples),
-                  plan->samples * sc_dtype_size(sc_write_stored_type(plan)), err);
+    const output *out = &writer->outputs[SAMPLES];
+    /* The disk then works meanwhile, and the last sync has little left to wait for. */
+    if (++writer->rows % (BYTES_A_WRITEBACK / out->row_size + 1) == 0)
+        sync_file_range(fileno(out->file), 0, (off_t)(writer->rows * out->row_size - BYTES_A_WRITEBACK / 2),
+                        SYNC_FILE_RANGE_WRITE);
+    return append(out, as_stored(writer, samples), plan->samples * sc_dtype_size(sc_write_stored_type(plan)),
+                  err);
 }
 
 bool sc_writer_sync(sc_writer *writer, sc_error *err) {
@@ -190,25 +196,27 @@ static bool write_header(const sc_writer *writer, int index, sc_error *err) {
     return pwrite(fileno(out->file), header, size, 0) == (ssize_t)size || cannot_write(out->partial, err);
 }
 
-/* HDF5 files do not survive a crash, so the set is copied into one only now. */
 static bool finish_ets(sc_writer *writer, sc_error *err) {
-    const uint8_t *columns[SC_FIELD_COUNT + 1] = {0};
-    for (int i = 0; i <= SAMPLES; i++) {
-        const output *out = &writer->outputs[i];
-        const sc_blob *blob = !out->file               ? NULL
-                              : fflush(out->file) == 0 ? sc_blob_open(&writer->pool, out->partial, err)
-                                                       : NULL;
-        if (out->file && !blob)
+    const uint8_t *columns[SC_FIELD_COUNT] = {0};
+    const output *samples = &writer->outputs[SAMPLES];
+    for (const output *out = writer->outputs; out <= samples; out++)
+        if (out->file && fflush(out->file) != 0)
             return cannot_write(out->partial, err);
-        columns[i] = blob ? blob->data : NULL;
+    for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++) {
+        const output *out = &writer->outputs[field];
+        const sc_blob *blob = out->file ? sc_blob_open(&writer->pool, out->partial, err) : NULL;
+        if (out->file && !blob)
+            return false;
+        columns[field] = blob ? blob->data : NULL;
     }
-    const char *partial = hidden_path(&writer->pool, writer->plan.path, "whole");
-    bool ok = sc_ets_write(partial, &writer->plan, writer->rows, columns, err) &&
-              (rename(partial, writer->plan.path) == 0 || cannot_write(writer->plan.path, err));
-    unlink(partial);
-    for (int i = 0; ok && i <= SAMPLES; i++)
-        unlink(writer->outputs[i].partial);
-    return ok;
+    const char *draft = hidden_path(&writer->pool, samples->path, "draft");
+    if (!sc_ets_complete(fileno(samples->file), draft, &writer->plan, writer->rows, columns, err))
+        return false;
+    if (fdatasync(fileno(samples->file)) != 0 || rename(samples->partial, samples->path) != 0)
+        return cannot_write(samples->path, err);
+    for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
+        unlink(writer->outputs[field].partial);
+    return true;
 }
 
 bool sc_writer_finish(sc_writer *writer, sc_error *err) {

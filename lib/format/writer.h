@@ -1,5 +1,5 @@
-/* Writes traces as .npy, TRS or ETS. Rows are appended to hidden, headerless files, so that writing can go on
- * after a crash and nothing looks like a set before it is whole. */
+/* Writes traces as .npy, TRS or ETS. Rows are appended to hidden files without headers, so that writing can
+ * go on after a crash and nothing looks like a set before it is whole. */
 #ifndef SC_FORMAT_WRITER_H
 #define SC_FORMAT_WRITER_H
 
@@ -42,8 +42,11 @@ bool sc_writer_finish(sc_writer *writer, sc_error *err);
 
 /* The caller frees the header, whose size does not depend on `rows`. */
 char *sc_trs_header(const sc_write_plan *plan, size_t rows, size_t *size);
-/* `columns` are the packed rows of each field, and then of the samples. */
-bool sc_ets_write(const char *path, const sc_write_plan *plan, size_t rows,
-                  const uint8_t *const columns[SC_FIELD_COUNT + 1], sc_error *err);
+
+enum { SC_ETS_HEADER_SIZE = 8192 };
+/* Makes an ETS file of `fd`, whose samples follow room for the header. `columns` are the packed rows of each
+ * field. `draft` is a path that it may use and removes. */
+bool sc_ets_complete(int fd, const char *draft, const sc_write_plan *plan, size_t rows,
+                     const uint8_t *const columns[SC_FIELD_COUNT], sc_error *err);
 
 #endif

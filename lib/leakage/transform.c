@@ -6,11 +6,11 @@
 
 /* How many samples the filter looks back, and ahead. */
 static size_t behind(const sc_shaping *shaping) {
-    return shaping->tap_count / 2;
+    return shaping->filter.count / 2;
 }
 
 static size_t ahead(const sc_shaping *shaping) {
-    return shaping->tap_count ? (shaping->tap_count - 1) / 2 : 0;
+    return shaping->filter.count ? (shaping->filter.count - 1) / 2 : 0;
 }
 
 sc_range sc_shaping_needs(const sc_shaping *shaping, sc_range result) {
@@ -33,8 +33,8 @@ double *sc_shaping_apply(const sc_shaping *shaping, sc_range result, const void 
         scratch[i] = scratch[missing];
     for (size_t i = missing + given; i < sc_shaping_scratch(shaping, result); i++)
         scratch[i] = scratch[i - 1];
-    if (shaping->tap_count)
-        SC_KERNELS(sc_transform)->convolve(scratch, n, shaping->taps, shaping->tap_count, scratch);
+    if (shaping->filter.count)
+        sc_filter_apply(&shaping->filter, scratch, n);
     for (size_t i = 0; shaping->magnitude && i < n; i++)
         scratch[i] = fabs(scratch[i]);
     for (size_t i = 0; shaping->decimate > 1 && i < sc_range_length(result); i++) {

@@ -1,16 +1,17 @@
 /* Signal processing that prepares traces for a test or an attack. Any range of the result can be computed
- * alone, from just the samples that it needs, and has the same bits as in the whole. */
+ * alone, from just the samples that it needs, and is as in the whole but for the rounding of a long filter.
+ */
 #ifndef SC_LEAKAGE_TRANSFORM_H
 #define SC_LEAKAGE_TRANSFORM_H
 
 #include "base/isa.h"
 #include "base/samples.h"
+#include "leakage/filter.h"
 
 /* The steps, in their order. */
 typedef struct {
     sc_range crop;
-    const double *taps; /* convolved with the trace, centred; beyond the crop its end samples go on */
-    size_t tap_count;   /* 0 for no filter */
+    sc_filter filter; /* centred; beyond the crop the trace's end samples go on */
     bool magnitude;
     size_t decimate; /* each so many samples become their mean; a last, shorter run is dropped */
 } sc_shaping;
@@ -34,6 +35,8 @@ void sc_band_taps(double low, double high, size_t count, double *taps);
 typedef struct {
     /* to[i] = the sum of taps[k] from[i + count - 1 - k]. It may work in place. */
     void (*convolve)(const double *from, size_t n, const double *taps, size_t count, double *to);
+    /* x *= factors, for n complex numbers. */
+    void (*multiply)(double *x, const double *factors, size_t n);
     /* to[i * n + j] = first[i] second[j]. */
     void (*products)(const double *first, size_t m, const double *second, size_t n, double *to);
     /* Stores as float32 or float64. */

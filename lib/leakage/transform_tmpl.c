@@ -22,6 +22,14 @@ static void convolve(const double *from, size_t n, const double *taps, size_t co
     }
 }
 
+static void multiply(double *restrict x, const double *restrict factors, size_t n) {
+    for (size_t i = 0; i < 2 * n; i += 2) {
+        double real = x[i] * factors[i] - x[i + 1] * factors[i + 1];
+        x[i + 1] = x[i] * factors[i + 1] + x[i + 1] * factors[i];
+        x[i] = real;
+    }
+}
+
 static void products(const double *first, size_t m, const double *second, size_t n, double *restrict to) {
     for (size_t i = 0; i < m; i++)
         for (size_t j = 0; j < n; j++)
@@ -35,4 +43,5 @@ static void store(const double *restrict from, size_t n, sc_dtype type, void *re
         ((float *)to)[i] = (float)from[i];
 }
 
-SC_DEFINE_KERNELS(sc_transform) = {.convolve = convolve, .products = products, .store = store};
+SC_DEFINE_KERNELS(sc_transform) = {
+    .convolve = convolve, .multiply = multiply, .products = products, .store = store};

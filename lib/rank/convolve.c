@@ -1,39 +1,12 @@
 #include "rank/convolve.h"
 
+#include "base/fourier.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 
-#include <fftw3.h>
 #include <float.h>
 #include <math.h>
-#include <pthread.h>
 #include <string.h>
-
-typedef struct {
-    size_t length;
-    fftw_plan forward, backward;
-} plans;
-
-/* Plans are kept, since making one takes longer than using it, and there are few lengths. */
-static plans plans_for(size_t length) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static plans *known;
-    static size_t count;
-    pthread_mutex_lock(&lock);
-    size_t at = 0;
-    while (at < count && known[at].length != length)
-        at++;
-    if (at == count) {
-        SC_SCOPED double *bins = SC_NEW_ALIGNED(double, length);
-        SC_SCOPED fftw_complex *spectrum = SC_NEW_ALIGNED(fftw_complex, length / 2 + 1);
-        *SC_APPEND(known, count) =
-            (plans){length, fftw_plan_dft_r2c_1d((int)length, bins, spectrum, FFTW_ESTIMATE),
-                    fftw_plan_dft_c2r_1d((int)length, spectrum, bins, FFTW_ESTIMATE)};
-    }
-    plans found = known[at];
-    pthread_mutex_unlock(&lock);
-    return found;
-}
 
 size_t sc_convolve_length(size_t n) {
     size_t length = 64;
@@ -56,7 +29,7 @@ static void multiply(fftw_complex *product, fftw_complex *factor, size_t n) {
 enum { GROUPS = 8 };
 
 typedef struct {
-    plans plans;
+    sc_fourier plans;
     size_t count, groups;
     sc_histogram_filler *fill;
     const void *context;
@@ -81,7 +54,7 @@ static void transform_group(void *context, size_t group, size_t worker) {
 
 double *sc_convolve(size_t count, size_t length, sc_histogram_filler *fill, const void *context) {
     size_t groups = count * length >= 1 << 20 ? SC_MIN(count, GROUPS) : 1;
-    convolution self = {plans_for(length), count, groups, fill, context};
+    convolution self = {sc_fourier_plans(length), count, groups, fill, context};
     sc_parallel_for(groups, transform_group, &self);
     for (size_t group = 1; group < groups; group++) {
         multiply(self.products[0], self.products[group], length / 2 + 1);

@@ -174,6 +174,18 @@ def test_transform_equals_scipy_whole_and_in_part(tmp_path):
     assert (slopes[:, 1:] == np.diff(x)).all()
 
 
+@pytest.mark.parametrize("count", [300, 1001])
+def test_a_long_filter_matches_scipy_in_whole_traces_and_in_parts(tmp_path, count):
+    random = np.random.default_rng(count)
+    x, taps = random.integers(-900, 900, (5, 9001), np.int32), random.normal(size=count)
+    want = signal.convolve(
+        np.pad(x, ((0, 0), (count // 2, (count - 1) // 2)), "edge"), taps[None], "valid", "direct"
+    )
+    for name, part in {"whole": [0, 9001], "long": [1234, 8000], "short": [8990, 9001]}.items():
+        got = transformed(tmp_path, x, name, crop_after=part, filter=taps.tolist())
+        np.testing.assert_allclose(got, want[:, slice(*part)], atol=1e-8, rtol=0)
+
+
 def test_centred_products_use_the_means_of_the_first_traces(tmp_path):
     x = capture(300)[0] + 1000
     products = [{"first": [0, 2], "second": [5, 8], "at": [0, 10]}, {"first": [30, 33]}]
