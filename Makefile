@@ -3,7 +3,7 @@
 # make lint     formatter, linters, types make format   rewrite the sources in the house style
 # make install, deb, wheel                 make reproduce  both papers beside their figures
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 TEST_ENV ?= build/test-env
 BENCH_ENV ?= build/bench-env
