@@ -3,16 +3,10 @@
 #include "base/checksum.h"
 #include "base/memory.h"
 
-#include <math.h>
 #include <string.h>
 
 uint64_t sc_seed_named(uint64_t seed, const char *name) {
     return sc_checksum(name, strlen(name), seed);
-}
-
-double sc_random_normal(sc_random *random) {
-    double radius = sqrt(-2 * log(1 - sc_random_unit(random)));
-    return radius * cos(2 * M_PI * sc_random_unit(random));
 }
 
 void sc_random_bytes(sc_random *random, uint8_t *bytes, size_t n) {

@@ -36,7 +36,6 @@ static inline double sc_random_unit(sc_random *random) {
     return (double)(sc_random_bits(random) >> 11) * 0x1p-53;
 }
 
-double sc_random_normal(sc_random *random);
 void sc_random_bytes(sc_random *random, uint8_t *bytes, size_t n);
 /* Writes 0 .. n-1 in a random order. */
 void sc_random_order(sc_random *random, uint32_t *order, size_t n);

@@ -207,4 +207,13 @@ static void rebase(sc_model *model, const double *baseline) {
         self->centre[i] += baseline[self->points[i]];
 }
 
-const sc_model_kind sc_gaussian_kind = {"gaussian", score, pack, unpack, release, rebase};
+/* Exact for linear models, whose bias is a square of the means, and right to first order for the others. */
+static void weaken(sc_model *model, double gain) {
+    sc_gaussian *self = (sc_gaussian *)model;
+    sc_scale(self->weights, self->features * self->shape.classes, gain);
+    sc_scale(self->bias, self->shape.classes, model->linear ? gain * gain : gain);
+    if (self->prediction)
+        sc_scale(self->prediction, SC_VALUES, gain);
+}
+
+const sc_model_kind sc_gaussian_kind = {"gaussian", score, pack, unpack, release, rebase, weaken};

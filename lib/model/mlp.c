@@ -68,8 +68,17 @@ static void rebase(sc_model *model, const double *baseline) {
         ((mlp_model *)model)->network->centre[i] += baseline[i];
 }
 
-const sc_model_kind sc_mlp_kind = {
-    .name = "mlp", .score = score, .pack = pack, .unpack = unpack, .free = free_model, .rebase = rebase};
+/* Scales the scores. */
+static void weaken(sc_model *model, double gain) {
+    sc_mlp *network = ((mlp_model *)model)->network;
+    const sc_mlp_layer *last = &network->layers[network->shape.hidden_count];
+    for (size_t i = 0; i < last->units * last->stride; i++)
+        network->values[last->weights + i] *= (float)gain;
+    for (size_t label = 0; label < last->units; label++)
+        network->values[network->log_prior + label] *= (float)gain;
+}
+
+const sc_model_kind sc_mlp_kind = {"mlp", score, pack, unpack, free_model, rebase, weaken};
 
 void sc_mlp_weigh(const sc_mlp *network, sc_mlp_examples examples, const uint32_t *windows,
                   sc_mlp_evidence *evidence) {
@@ -107,11 +116,17 @@ bool sc_mlp_shows_leakage(const sc_mlp_evidence *evidence) {
     return margin_bound(evidence, -3) > 0;
 }
 
-void sc_mlp_find_silent(const sc_mlp_evidence *evidence, size_t count, bool *silent) {
+sc_response sc_mlp_response(const sc_mlp_evidence *evidence) {
+    double rows = (double)evidence->rows;
+    return (sc_response){rows, evidence->margins,
+                         evidence->squared_margins - evidence->margins * evidence->margins / rows};
+}
+
+void sc_mlp_find_quiet(const sc_mlp_evidence *evidence, size_t count, bool *quiet) {
     double best = 0;
     for (size_t w = 0; w < count; w++)
         best = fmax(best, margin_bound(&evidence[w], -3));
     for (size_t w = 0; w < count; w++)
-        silent[w] =
+        quiet[w] =
             best > 0 && !sc_mlp_shows_leakage(&evidence[w]) && margin_bound(&evidence[w], 3) < best / 4;
 }

@@ -2,8 +2,8 @@
 #ifndef SC_MODEL_MLP_H
 #define SC_MODEL_MLP_H
 
+#include "model/faint.h"
 #include "model/mlp_training.h"
-#include "model/model.h"
 
 extern const sc_model_kind sc_mlp_kind;
 
@@ -26,7 +26,9 @@ void sc_mlp_weigh(const sc_mlp *network, sc_mlp_examples examples, const uint32_
 /* Whether the mean margin is more than three standard errors above 0. */
 bool sc_mlp_shows_leakage(const sc_mlp_evidence *evidence);
 
+sc_response sc_mlp_response(const sc_mlp_evidence *evidence);
+
 /* Flags the windows that show no leakage and surely have under a quarter of the best window's margin. */
-void sc_mlp_find_silent(const sc_mlp_evidence *evidence, size_t count, bool *silent);
+void sc_mlp_find_quiet(const sc_mlp_evidence *evidence, size_t count, bool *quiet);
 
 #endif

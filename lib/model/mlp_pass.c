@@ -161,15 +161,14 @@ static void pass_down(sc_mlp_pass *pass, size_t above, sc_mlp_matrix slopes) {
              unit_rows(pass, room->by_unit, layer->inputs));
 }
 
-/* Where the gradient goes: it is stored, unless there are values to step on. */
+/* Room for the gradient, and the values to step on. */
 typedef struct {
     float *gradient, *values;
     sc_mlp_optimiser optimiser;
 } descent;
 
 static void descend(const sc_mlp_pass *pass, descent to, size_t first, size_t count) {
-    if (to.values)
-        pass->kernels->descend(to.gradient + first, count, to.values + first, to.optimiser);
+    pass->kernels->descend(to.gradient + first, count, to.values + first, to.optimiser);
 }
 
 static void descend_weights(const sc_mlp_pass *pass, size_t l, sc_mlp_matrix slopes, descent to) {
@@ -177,7 +176,7 @@ static void descend_weights(const sc_mlp_pass *pass, size_t l, sc_mlp_matrix slo
     sc_mlp_factor left = {slopes.data, slopes.stride, 1};
     sc_mlp_matrix inputs = example_rows(pass, l);
     sc_mlp_matrix out = {to.gradient + layer->weights, layer->units, layer->stride, layer->stride};
-    if (to.values && !is_large(inputs)) {
+    if (!is_large(inputs)) {
         out.data = to.values + layer->weights;
         pass->kernels->multiply_and_descend(left, inputs, out, to.optimiser);
     } else {
@@ -201,10 +200,6 @@ static double forward_and_back(sc_mlp_pass *pass, const uint8_t *labels, descent
     }
     descend_weights(pass, 0, slopes, to);
     return loss;
-}
-
-double sc_mlp_pass_gradient(sc_mlp_pass *pass, const uint8_t *labels, float *gradient) {
-    return forward_and_back(pass, labels, (descent){gradient});
 }
 
 /* The last term keeps a dead unit's averages from decaying into denormals. */

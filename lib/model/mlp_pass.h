@@ -17,13 +17,9 @@ void sc_mlp_pass_load(sc_mlp_pass *pass, sc_samples rows, const uint32_t *picks,
 /* ln P(class | row) under the running averages, a row for each class. It lasts until the next call. */
 sc_mlp_matrix sc_mlp_pass_predict(sc_mlp_pass *pass);
 
-/* Both normalise by the batch's own statistics and return its summed cross-entropy, in nats. */
-
-/* Writes the gradient of the mean cross-entropy, laid out like the network's trained values. */
-double sc_mlp_pass_gradient(sc_mlp_pass *pass, const uint8_t *labels, float *gradient);
-
 /* Takes one step on `values`, which are the network's and are followed by the optimiser's averages, and
- * moves the running averages a tenth of the way to the batch's. */
+ * moves the running averages a tenth of the way to the batch's. Normalises by the batch's own statistics, and
+ * returns its summed cross-entropy, in nats. */
 double sc_mlp_pass_learn(sc_mlp_pass *pass, const uint8_t *labels, float *values, sc_mlp_optimiser optimiser);
 
 #endif

@@ -31,6 +31,8 @@ typedef struct {
     void (*free)(sc_model *model);
     /* Makes a model that is not yet in use subtract `baseline` from each window. */
     void (*rebase)(sc_model *model, const double *baseline);
+    /* Makes such a model expect `gain` times its leakage, from -1 to 1. */
+    void (*weaken)(sc_model *model, double gain);
 } sc_model_kind;
 
 /* The first member of each kind's own struct. */

@@ -1,5 +1,5 @@
-/* Which windows of a profile show leakage. A silent window's key byte counts as unknown, which raises the
- * rank, so a window is silent only where leakage like that of the others could not have been missed. */
+/* Which windows of a profile show leakage. A window is quiet only where leakage like that of the others could
+ * not have been missed; model/faint.h deals with those. */
 #ifndef SC_MODEL_PRESENCE_H
 #define SC_MODEL_PRESENCE_H
 
@@ -9,10 +9,10 @@
 typedef enum {
     SC_WINDOW_USABLE,
     SC_WINDOW_UNVARIED, /* its value hardly changes from trace to trace, so it cannot show leakage */
-    SC_WINDOW_SILENT,   /* no leakage: not alone, not with the like of it, and not where the others leak */
+    SC_WINDOW_QUIET,    /* no clear leakage, neither alone nor with the like of it */
 } sc_presence;
 
-/* From each window's sums, with products. All are usable unless one shows plenty of leakage. */
+/* From each window's sums. All are usable unless one shows plenty of leakage. */
 void sc_find_presence(const sc_classes *const *windows, size_t count, sc_presence *presence);
 
 #endif

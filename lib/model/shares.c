@@ -99,4 +99,8 @@ static void rebase(sc_model *model, const double *baseline) {
     sc_gaussian_kind.rebase(self->masked, baseline);
 }
 
-const sc_model_kind sc_shares_kind = {"shares", score, pack, unpack, release, rebase};
+static void weaken(sc_model *model, double gain) {
+    sc_gaussian_kind.weaken(((shares *)model)->masked, gain);
+}
+
+const sc_model_kind sc_shares_kind = {"shares", score, pack, unpack, release, rebase, weaken};

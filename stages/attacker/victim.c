@@ -105,7 +105,7 @@ bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_
     *models = (sc_attack_models){profile, SC_NEW(sc_window_model, layout->count), record.index, record.last};
     for (size_t w = 0; w < layout->count; w++)
         models->windows[w] = (sc_window_model){sc_profile_model(profile, layout->sboxes[w]),
-                                               sc_profile_silent(profile, layout->sboxes[w])};
+                                               sc_profile_silent(profile, layout->sboxes[w], victim->stream)};
     return true;
 }
 

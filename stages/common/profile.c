@@ -30,7 +30,7 @@ static bool check_record(const Sc__Profile *record, sc_error *err) {
     for (size_t w = 0; sound && w < record->n_windows; w++) {
         const Sc__ProfileWindow *window = record->windows[w];
         sound = window->pool < record->n_pools && window->n_means == record->length &&
-                window->n_deviations == record->length &&
+                window->n_deviations == record->length && fabs(window->gain) <= 1 &&
                 (!window->n_baseline ||
                  (window->n_baseline == record->length &&
                   SC_KERNELS(sc_convert)->all_finite(window->baseline, SC_F64, window->n_baseline)));
@@ -38,15 +38,16 @@ static bool check_record(const Sc__Profile *record, sc_error *err) {
     return sound || sc_refuse(err, "the model's windows are malformed");
 }
 
-static bool rebase(sc_profile *profile, size_t w, sc_error *err) {
+static bool adapt(sc_profile *profile, size_t w, sc_error *err) {
     const Sc__Profile *record = profile->record;
     const Sc__ProfileWindow *window = record->windows[w];
-    if (!window->n_baseline)
+    if (!window->n_baseline && window->gain == 0)
         return true;
-
-    sc_model *model = profile->rebased[w] = unpack(record->pools[window->pool], record->length, err);
-    if (model)
+    sc_model *model = profile->adapted[w] = unpack(record->pools[window->pool], record->length, err);
+    if (model && window->n_baseline)
         model->kind->rebase(model, window->baseline);
+    if (model && window->gain != 0)
+        model->kind->weaken(model, window->gain);
     return model;
 }
 
@@ -60,7 +61,7 @@ sc_profile *sc_profile_new(Sc__Profile *record, sc_error *err) {
         ok = profile->models[pool];
     }
     for (size_t w = 0; ok && w < record->n_windows; w++)
-        ok = rebase(profile, w, err);
+        ok = adapt(profile, w, err);
     if (ok)
         return profile;
     sc_profile_free(profile);
@@ -73,9 +74,9 @@ void sc_profile_free(sc_profile *profile) {
     for (size_t pool = 0; pool < profile->record->n_pools; pool++)
         sc_model_free(profile->models[pool]);
     for (size_t w = 0; w < profile->record->n_windows; w++)
-        sc_model_free(profile->rebased[w]);
+        sc_model_free(profile->adapted[w]);
     free(profile->models);
-    free(profile->rebased);
+    free(profile->adapted);
     sc_message_free(profile->record);
     free(profile);
 }
@@ -109,12 +110,13 @@ const sc_model *sc_profile_model(const sc_profile *profile, uint32_t sbox) {
     size_t w = window_number(profile->record, sbox);
     if (w == profile->record->n_windows)
         return NULL;
-    return profile->rebased[w] ? profile->rebased[w] : profile->models[profile->record->windows[w]->pool];
+    return profile->adapted[w] ? profile->adapted[w] : profile->models[profile->record->windows[w]->pool];
 }
 
-bool sc_profile_silent(const sc_profile *profile, uint32_t sbox) {
+bool sc_profile_silent(const sc_profile *profile, uint32_t sbox, const sc_stream *attack) {
     const Sc__ProfileWindow *window = window_of(profile, sbox);
-    return window && window->silent;
+    return window && window->silent &&
+           (!window->telling_traces || (!attack->live && attack->traces < window->telling_traces));
 }
 
 sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_samples windows,

@@ -12,7 +12,7 @@
 typedef struct {
     Sc__Profile *record; /* traces, model, fixed_key */
     sc_model **models;   /* by pool */
-    sc_model **rebased;  /* by window; NULL where it has no baseline */
+    sc_model **adapted;  /* by window; NULL where it has no baseline or gain */
 } sc_profile;
 
 /* Takes over the record, even when it fails. The caller owns the result. */
@@ -25,8 +25,9 @@ bool sc_profile_covers(const sc_profile *profile, const sc_windows *windows, siz
 /* Borrowed. NULL if the S-box was not profiled. */
 const sc_model *sc_profile_model(const sc_profile *profile, uint32_t sbox);
 
-/* Whether the S-box showed no leakage. All its guesses must then score the same. */
-bool sc_profile_silent(const sc_profile *profile, uint32_t sbox);
+/* Whether the S-box showed no leakage, and the attack has too few traces for any that was missed to matter.
+ * All its guesses must then score the same. */
+bool sc_profile_silent(const sc_profile *profile, uint32_t sbox, const sc_stream *attack);
 
 /* How attack windows differ from the profiling windows of an S-box, beyond what chance explains. */
 typedef struct {

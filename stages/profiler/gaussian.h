@@ -3,6 +3,7 @@
 #define SC_STAGES_PROFILER_GAUSSIAN_H
 
 #include "model/pool.h"
+#include "model/presence.h"
 #include "stages/profiler/profiler.h"
 
 enum { SC_POIS_ALL, SC_POIS_AUTO };
@@ -129,6 +130,11 @@ bool sc_pass(const sc_layout *layout, size_t route, sc_range positions, size_t b
 
 /* Fits and publishes the models of all that the stage has consumed. */
 bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *first, bool last, sc_error *err);
+
+/* Fills in the quiet windows of a fit that is otherwise ready. The caller frees them and their baselines,
+ * even after a failure. */
+bool sc_hear_quiet_windows(const sc_layout *layout, const sc_classes *const *cells,
+                           const sc_presence *presence, sc_fitted *fitted, sc_error *err);
 
 /* One part's fit, and what went into it. */
 typedef struct {

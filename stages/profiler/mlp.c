@@ -227,12 +227,19 @@ static bool publish(training *run, sc_error *err) {
     SC_CLEANUP(sc_survey_clear) sc_survey first = {0};
     if (!sc_feed_held_out(run->feed, weigh, run, err) || !sc_survey_catch_up(&first, profiling, err))
         return false;
-    SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
-    sc_mlp_find_silent(run->evidence, profiling->windows.count, silent);
+    SC_SCOPED bool *quiet = SC_NEW(bool, profiling->windows.count);
+    sc_mlp_find_quiet(run->evidence, profiling->windows.count, quiet);
+    SC_SCOPED sc_quiet_window *listed = NULL;
+    size_t count = 0;
+    for (size_t w = 0; w < profiling->windows.count; w++)
+        if (quiet[w])
+            *SC_APPEND(listed, count) = (sc_quiet_window){w, profiling->windows.pools[w],
+                                                          .response = sc_mlp_response(&run->evidence[w])};
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         models[pool] = sc_mlp_model_new(sc_mlp_trainer_best(run->trainers[pool]));
-    sc_fitted fitted = {&run->census, &first, models, silent, true, report_evidence, run, run->baselines};
+    sc_fitted fitted = {&run->census, &first,          models, listed,        count,
+                        true,         report_evidence, run,    run->baselines};
     bool ok = sc_profiling_publish(profiling, &fitted, err);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_model_free(models[pool]);

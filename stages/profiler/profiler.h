@@ -2,6 +2,7 @@
 #ifndef SC_STAGES_PROFILER_H
 #define SC_STAGES_PROFILER_H
 
+#include "model/faint.h"
 #include "runtime/stage.h"
 #include "stages/common/profile.h"
 #include "stats/class_sums.h"
@@ -88,12 +89,20 @@ bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_err
 void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations);
 void sc_survey_clear(sc_survey *survey);
 
+/* A window without clear leakage, and how it answers to the model that is to attack it. */
+typedef struct {
+    size_t window, pool;
+    double *baseline; /* in place of its own, or NULL */
+    sc_response response;
+} sc_quiet_window;
+
 /* The outcome of one fit. All is borrowed. */
 typedef struct {
     const sc_census *census;
     const sc_survey *survey;
     sc_model *const *models; /* by pool */
-    const bool *silent;      /* by window, or NULL */
+    sc_quiet_window *quiet;
+    size_t quiet_count;
     bool last;
     /* Of the last: makes members for the entry in result.json, and writes the perceived information on
      * held-out traces (bits a window, or NaN). It is called once the record is out, so that no attack waits

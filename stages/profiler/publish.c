@@ -23,8 +23,9 @@ void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
     if (*list)
         sc_stage_note(
             stage,
-            "No leakage was found in the windows of S-boxes %s, so their key bytes count as unknown. "
-            "Check that those windows are in the right place; more profiling traces may show faint leakage.",
+            "No leakage was found in the windows of S-boxes %s, so their key bytes count as unknown, "
+            "unless an attack has enough traces to bring out faint leakage. Check that those windows are in "
+            "the right place.",
             list);
     if (record->fixed_key)
         sc_stage_note(stage,
@@ -51,13 +52,17 @@ static bool has_one_key(const sc_census *census) {
     return census->key_checksum && !census->keys_vary;
 }
 
+static bool is_quiet(const Sc__ProfileWindow *window) {
+    return window->silent || window->gain != 0;
+}
+
 /* Whether the means of some pool's windows vary more than the samples of one window do. */
 static bool means_lie_apart(const sc_profiling *profiling, const Sc__ProfileWindow *windows) {
     const sc_windows *layout = &profiling->windows;
     double between = 0, within = 0;
     for (size_t w = 1; w < layout->count; w++) {
         bool compared =
-            windows[w].pool == windows[w - 1].pool && !windows[w].silent && !windows[w - 1].silent;
+            windows[w].pool == windows[w - 1].pool && !is_quiet(&windows[w]) && !is_quiet(&windows[w - 1]);
         for (size_t s = 0; compared && s < layout->length; s++) {
             between += pow(windows[w].means[s] - windows[w - 1].means[s], 2);
             within += pow(windows[w].deviations[s], 2) + pow(windows[w - 1].deviations[s], 2);
@@ -101,6 +106,26 @@ static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__
         free(pools[pool].parameters.data);
 }
 
+static void describe_quiet(const sc_fitted *fitted, size_t length, Sc__ProfileWindow *windows) {
+    SC_SCOPED sc_response *responses = SC_NEW(sc_response, fitted->quiet_count);
+    SC_SCOPED sc_faint_leakage *found = SC_NEW(sc_faint_leakage, fitted->quiet_count);
+    for (size_t q = 0; q < fitted->quiet_count; q++)
+        responses[q] = fitted->quiet[q].response;
+    sc_judge_faint(responses, fitted->quiet_count, found);
+    for (size_t q = 0; q < fitted->quiet_count; q++) {
+        const sc_quiet_window *quiet = &fitted->quiet[q];
+        Sc__ProfileWindow *window = &windows[quiet->window];
+        window->pool = (uint32_t)quiet->pool;
+        window->silent = !found[q].heard;
+        window->gain = found[q].gain;
+        window->telling_traces = found[q].telling_traces;
+        if (quiet->baseline) {
+            window->n_baseline = length;
+            window->baseline = quiet->baseline;
+        }
+    }
+}
+
 bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted, sc_error *err) {
     size_t count = profiling->windows.count, length = profiling->windows.length;
     SC_SCOPED Sc__ProfileWindow *windows = SC_NEW(Sc__ProfileWindow, count);
@@ -110,7 +135,6 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
         sc__profile_window__init(list[w] = &windows[w]);
         windows[w].sbox = profiling->windows.sboxes[w];
         windows[w].pool = profiling->windows.pools[w];
-        windows[w].silent = fitted->silent && fitted->silent[w];
         windows[w].n_means = windows[w].n_deviations = length;
         windows[w].means = moments + 2 * w * length;
         windows[w].deviations = windows[w].means + length;
@@ -118,6 +142,7 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
         windows[w].baseline = fitted->baselines ? (double *)fitted->baselines + w * length : NULL;
         sc_survey_describe(fitted->survey, w, windows[w].means, windows[w].deviations);
     }
+    describe_quiet(fitted, length, windows);
     /* One loaded key gives each window one value, and so a mean of its own. */
     bool fixed_values =
         has_one_key(fitted->census) && sc_stage_target(profiling->stage).cipher == SC_KEY_LOAD;

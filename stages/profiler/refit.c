@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "model/baseline.h"
-#include "model/presence.h"
 #include "model/shares.h"
 
 typedef struct {
@@ -44,8 +43,7 @@ static void find_baselines(refit *job, size_t part) {
     SC_SCOPED size_t *views = SC_NEW(size_t, windows->count);
     size_t count = 0, kept = layout->kept;
     for (size_t view = 0; view < sc_layout_views(layout); view++)
-        if (sc_layout_part(layout, view) == part &&
-            job->presence[view % windows->count] != SC_WINDOW_SILENT) {
+        if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] != SC_WINDOW_QUIET) {
             cells[count] = job->cells[layout->by_view ? view : layout->cell_count + view];
             views[count++] = view;
         }
@@ -79,7 +77,7 @@ static sc_pool pool_of(const refit *job, const sc_part_fit *part) {
                      job->sums->census.traces};
 }
 
-/* Silent windows would dilute the others' leakage, and unvaried ones would pass their own means off as a
+/* Quiet windows would dilute the others' leakage, and unvaried ones would pass their own means off as a
  * class's. So they are left out, unless there are no others. */
 static void fit_part(void *context, size_t part, size_t worker) {
     const refit *job = context;
@@ -90,7 +88,7 @@ static void fit_part(void *context, size_t part, size_t worker) {
     mine->sboxes = json_array();
     size_t count = 0;
     SC_SCOPED size_t *views = NULL;
-    for (sc_presence kind = SC_WINDOW_USABLE; !count && kind <= SC_WINDOW_SILENT; kind++)
+    for (sc_presence kind = SC_WINDOW_USABLE; !count && kind <= SC_WINDOW_QUIET; kind++)
         for (size_t view = 0; view < sc_layout_views(layout); view++)
             if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] == kind)
                 *SC_APPEND(views, count) = view;
@@ -172,12 +170,13 @@ static bool publish(refit *job, sc_error *err) {
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         models[pool] = take_model(job, pool);
-    SC_SCOPED bool *silent = SC_NEW(bool, profiling->windows.count);
-    for (size_t w = 0; w < profiling->windows.count; w++)
-        silent[w] = job->presence[w] == SC_WINDOW_SILENT;
-    sc_fitted fitted = {&job->sums->census, &job->first->survey, models, silent, job->last, report, job,
+    sc_fitted fitted = {&job->sums->census, &job->first->survey, models, .last = job->last, report, job,
                         job->baselines};
-    bool ok = sc_profiling_publish(profiling, &fitted, err);
+    bool ok = sc_hear_quiet_windows(job->layout, job->cells, job->presence, &fitted, err) &&
+              sc_profiling_publish(profiling, &fitted, err);
+    for (size_t q = 0; q < fitted.quiet_count; q++)
+        free(fitted.quiet[q].baseline);
+    free(fitted.quiet);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
         sc_model_free(models[pool]);
     return ok;

@@ -283,6 +283,49 @@ def test_an_sbox_that_leaks_like_the_others_but_faintly_is_not_silent(tmp_path):
     assert attack(tmp_path, clone, victim).final()["log2_rank"] == 0
 
 
+def with_unseen_leakage(attack_traces, gain):
+    """S-box 3 sits on another waveform. Its profiling traces show exactly `gain`: 1.5 deviations for 0.06."""
+    clone, victim = pair(4, 1000, attack_traces)
+    shape = np.array([0, 1, 0, 0, -0.5, 0])
+    weights = WEIGHT[clone.values[:, 3]] - WEIGHT[clone.values[:, 3]].mean()
+    clone.windows[:, 3] -= np.outer(weights, weights @ clone.windows[:, 3]) / (weights @ weights)
+    clone.windows[:, 3] += gain * np.outer(weights, shape) + 5
+    victim.windows[:, 3] += (gain - 1) * np.outer(WEIGHT[victim.values[:, 3]] - 4, shape) + 5
+    predicted = WEIGHT[SBOX[victim.plaintexts[:, 3] ^ GUESSES[:, None]]]
+    return clone, victim, np.corrcoef(victim.windows[:, 3] @ shape, predicted)[0, 1:]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"model": model} for model in GAUSSIAN_MODELS),
+        {"pooling": False},
+        {"model": "mlp", "labels": "hamming-weight", "mlp": {"epochs": 8, "validation": 0.4}},
+    ],
+)
+def test_leakage_that_profiling_missed_is_found_as_a_correlation_attack_finds_it(tmp_path, options):
+    clone, victim, correlations = with_unseen_leakage(16_000, 0.06)
+    assert correlations.argmax() == victim.keys[0, 3]
+    stages = stages_for(tmp_path, clone, victim, **options)
+    done = run(tmp_path, stages, "--set=attack.curve=false")
+    assert done.stage("profile")["silent_sboxes"] == [3]
+    assert done.final()["log2_rank"] == 0
+    assert np.corrcoef(done.scores()[3], correlations)[0, 1] > 0.7
+
+
+def test_attacking_an_sbox_without_leakage_costs_no_more_than_its_byte(tmp_path):
+    clone, victim, _ = with_unseen_leakage(1000, 0)
+    scores = attack(tmp_path, clone, victim).scores()
+    assert 0 < np.ptp(scores[3]) < 2
+    assert np.ptp(attack(tmp_path, clone, victim.part(0, 150)).scores()[3]) == 0
+
+
+def test_a_blank_window_stays_unknown(tmp_path):
+    clone, victim = pair(4, 500, 2000)
+    clone.windows[:, 3] = victim.windows[:, 3] = 7
+    assert attack(tmp_path, clone, victim).final()["log2_rank"] == pytest.approx(np.log2(128.5))
+
+
 @pytest.mark.parametrize("model", GAUSSIAN_MODELS)
 def test_constant_windows_are_refused(tmp_path, model):
     clone, victim = (x.changed(np.ones_like) for x in pair(8, 100, 5))

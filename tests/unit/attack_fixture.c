@@ -1,7 +1,7 @@
 #include "attack_fixture.h"
 
 #include "base/memory.h"
-#include "base/random.h"
+#include "unit.h"
 
 #include <string.h>
 

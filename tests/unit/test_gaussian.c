@@ -155,7 +155,7 @@ static void pooling_is_said_to_hurt_when_sboxes_differ(void **state) {
     assert_near(fit.separate_information, log2(3) / 2, 0.1);
 }
 
-static void windows_are_silent_only_beside_one_that_leaks(void **state) {
+static void windows_are_quiet_only_beside_one_that_leaks(void **state) {
     (void)state;
     device *const devices[] = {leaks_in_one_sbox, leaks_nothing, leaks_weight, leaks_faintly_in_the_others};
     for (size_t d = 0; d < SC_COUNT(devices); d++) {
@@ -163,7 +163,7 @@ static void windows_are_silent_only_beside_one_that_leaks(void **state) {
         sc_presence presence[WINDOWS];
         sc_find_presence(made.classes, WINDOWS, presence);
         for (size_t w = 0; w < WINDOWS; w++)
-            assert_int_equal(presence[w], d == 0 && w != 2 ? SC_WINDOW_SILENT : SC_WINDOW_USABLE);
+            assert_int_equal(presence[w], d == 0 && w != 2 ? SC_WINDOW_QUIET : SC_WINDOW_USABLE);
     }
 }
 
@@ -265,7 +265,7 @@ int main(void) {
         cmocka_unit_test(shrinkage_keeps_leakage_that_is_not_linear),
         cmocka_unit_test(only_class_covariances_see_a_masked_value),
         cmocka_unit_test(pooling_is_said_to_hurt_when_sboxes_differ),
-        cmocka_unit_test(windows_are_silent_only_beside_one_that_leaks),
+        cmocka_unit_test(windows_are_quiet_only_beside_one_that_leaks),
         cmocka_unit_test(constant_and_determined_samples_are_dropped_and_spacing_is_kept),
         cmocka_unit_test(sums_of_windows_score_as_their_windows_do),
         cmocka_unit_test(two_shares_score_as_the_sum_over_all_masks),

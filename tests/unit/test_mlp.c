@@ -110,10 +110,32 @@ static double *widened(const sc_mlp *network) {
     return values;
 }
 
+static void add_optimiser(sc_mlp *network) {
+    network->values = sc_resize(network->values, 3 * network->size, sizeof(float));
+    for (size_t i = network->size; i < 3 * network->size; i++)
+        network->values[i] = 1e-6f;
+}
+
+/* Under huge averages, a step is the gradient times the rate. Takes it back again, and returns the summed
+ * loss. */
+static double find_gradient(sc_mlp *network, sc_mlp_pass *pass, const uint8_t *labels, float *gradient) {
+    const float rate = 1024;
+    size_t size = network->size;
+    SC_SCOPED float *before = sc_copy(network->values, 3 * size * sizeof *before);
+    for (size_t i = size; i < 3 * size; i++)
+        network->values[i] = i < 2 * size ? 1e8f : 0.9e8f;
+    double loss = sc_mlp_pass_learn(pass, labels, network->values, (sc_mlp_optimiser){size, rate});
+    for (size_t i = 0; i < network->trained; i++)
+        gradient[i] = (before[i] - network->values[i]) / rate;
+    memcpy(network->values, before, 3 * size * sizeof *before);
+    return loss;
+}
+
 static void check_gradient(sc_mlp_shape shape, size_t rows, size_t every) {
     sc_mlp *network = random_network(shape);
     sc_mlp_examples examples = masked_examples(rows, shape.inputs, shape.classes, 2);
     SC_SCOPED double *values = widened(network), *want = SC_NEW(double, network->trained);
+    add_optimiser(network);
     double loss = textbook_loss(network, values, examples, true), step = 1e-7;
     for (size_t i = 0; i < network->trained; i += every) {
         values[i] += step;
@@ -125,9 +147,9 @@ static void check_gradient(sc_mlp_shape shape, size_t rows, size_t every) {
         sc_mlp_pass *pass = sc_mlp_pass_new(network, 70);
         for (int repeat = 0; repeat < 2; repeat++) { /* the second sees what the first left behind */
             sc_mlp_pass_load(pass, examples.rows, NULL, rows);
-            assert_near(sc_mlp_pass_gradient(pass, examples.labels, got) / (double)rows, loss, 1e-5);
+            assert_near(find_gradient(network, pass, examples.labels, got) / (double)rows, loss, 1e-5);
             for (size_t i = 0; i < network->trained; i += every)
-                assert_near(got[i], want[i], 1e-5 + 1e-4 * fabs(want[i])); /* single precision */
+                assert_near(got[i], want[i], 1e-5 + 5e-4 * fabs(want[i])); /* a 12-bit root */
         }
         sc_mlp_pass_free(pass);
     }
@@ -147,16 +169,14 @@ static void check_steps(sc_mlp_shape shape, size_t rows) {
     sc_mlp *network = random_network(shape);
     sc_mlp_examples examples = masked_examples(rows, shape.inputs, shape.classes, 3);
     size_t size = network->size;
-    network->values = sc_resize(network->values, 3 * size, sizeof(float));
-    for (size_t i = size; i < 3 * size; i++)
-        network->values[i] = 1e-6f;
+    add_optimiser(network);
     SC_SCOPED double *gradients = SC_NEW(double, size), *steps = SC_NEW(double, size);
     SC_SCOPED float *gradient = SC_NEW(float, size);
     sc_mlp_pass *pass = sc_mlp_pass_new(network, rows);
     for (int repeat = 0; repeat < 3; repeat++) {
         SC_SCOPED double *before = widened(network);
         sc_mlp_pass_load(pass, examples.rows, NULL, rows);
-        sc_mlp_pass_gradient(pass, examples.labels, gradient);
+        find_gradient(network, pass, examples.labels, gradient);
         sc_mlp_pass_learn(pass, examples.labels, network->values, (sc_mlp_optimiser){size, 0.5f});
         for (size_t i = 0; i < network->trained; i++) {
             gradients[i] = 0.9 * gradients[i] + 0.1 * gradient[i] * gradient[i];
@@ -303,7 +323,7 @@ static void a_packed_network_comes_back_and_a_damaged_one_is_refused(void **stat
     sc_mlp_free(network);
 }
 
-static void a_window_is_silent_only_beside_one_that_leaks(void **state) {
+static void a_window_is_quiet_only_beside_one_that_leaks(void **state) {
     (void)state;
     sc_mlp_examples training = masked_examples(2000, 6, 4, 5), held = masked_examples(1000, 6, 4, 6);
     uint32_t windows[1000];
@@ -315,11 +335,11 @@ static void a_window_is_silent_only_beside_one_that_leaks(void **state) {
     train(trainer, training, training, 5);
     sc_mlp_evidence evidence[2] = {0};
     sc_mlp_weigh(sc_mlp_trainer_best(trainer), held, windows, evidence);
-    bool silent[2];
-    sc_mlp_find_silent(evidence, 2, silent);
-    assert_true(!silent[0] && silent[1]);
-    sc_mlp_find_silent(evidence + 1, 1, silent);
-    assert_false(silent[0]);
+    bool quiet[2];
+    sc_mlp_find_quiet(evidence, 2, quiet);
+    assert_true(!quiet[0] && quiet[1]);
+    sc_mlp_find_quiet(evidence + 1, 1, quiet);
+    assert_false(quiet[0]);
     sc_mlp_trainer_free(trainer);
     free_examples(training);
     free_examples(held);
@@ -334,7 +354,7 @@ int main(void) {
         cmocka_unit_test(overfitting_cuts_the_rate_and_the_best_epoch_is_kept),
         cmocka_unit_test(a_resumed_training_gives_the_same_bits),
         cmocka_unit_test(a_packed_network_comes_back_and_a_damaged_one_is_refused),
-        cmocka_unit_test(a_window_is_silent_only_beside_one_that_leaks),
+        cmocka_unit_test(a_window_is_quiet_only_beside_one_that_leaks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

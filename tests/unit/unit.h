@@ -14,6 +14,11 @@
 
 #include <cmocka.h>
 
+static inline double sc_random_normal(sc_random *random) {
+    double radius = sqrt(-2 * log(1 - sc_random_unit(random)));
+    return radius * cos(2 * M_PI * sc_random_unit(random));
+}
+
 /* Runs the statement after it once for each instruction set that this processor has, ending on the best. */
 #define FOR_EACH_ISA() for (sc_isa isa = SC_ISA_BASE; isa < SC_ISA_COUNT && sc_isa_use(isa); isa++)
 
