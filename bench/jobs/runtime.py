@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench.harness import BINARY, ROOT, Bench, Command, Row, Timing, environment, time_command
+from bench.jobs.simulator import FLOPS_A_SAMPLE
 
 Stages = dict[str, dict[str, Any]]
 
@@ -27,6 +28,14 @@ def evaluation(traces: int, length: int = 50, **device: Any) -> Stages:
     }
 
 
+def flops(stages: Stages) -> int:
+    """To simulate the profiling windows, and to add each to its class and to the products of its samples."""
+    source = stages["clone"]
+    length = source["windows"]["length"]
+    samples: int = source["traces"] * source.get("key_bytes", 16) * length
+    return samples * (FLOPS_A_SAMPLE + 2 + min(length, 128))
+
+
 def same_rank(a: Timing, b: Timing) -> None:
     assert a.json()["lowest"] == b.json()["lowest"]
 
@@ -46,7 +55,14 @@ def start_up(bench: Bench) -> Iterator[Row]:
     ours = time_command(command, 10)
     numpy = time_command([sys.executable, "-c", "import numpy"], 10)
     yield Row(
-        "A real evaluation, whole", "100 + 100 × 5,000", "run", ours, "`import numpy` alone", numpy, goal=1
+        "A real evaluation, whole",
+        "100 + 100 × 5,000",
+        "run",
+        ours,
+        "`import numpy` alone",
+        numpy,
+        goal=1,
+        bytes_read=200 * 16 * 40 * 8,
     )
 
 
@@ -69,6 +85,7 @@ def replicas(bench: Bench) -> Iterator[Row]:
         "one replica",
         timings[0],
         1.7,
+        flops=traces * 32 * 2 * 5 * 1024 * 10 // 2,  # two real transforms of 1,024 samples a step
     )
 
 
@@ -80,7 +97,16 @@ def checkpoints(bench: Bench) -> Iterator[Row]:
     with environment("SIDESTREAM_COMMIT_SECONDS", "1e9"):
         never = bench.run(stages, 2)
     same_rank(usual, never)
-    yield Row("With checkpoints", f"{traces:,} traces, 16 models", "run", usual, "with none", never, 0.95)
+    yield Row(
+        "With checkpoints",
+        f"{traces:,} traces, 16 models",
+        "run",
+        usual,
+        "with none",
+        never,
+        0.95,
+        flops=flops(stages),
+    )
 
 
 def growth(bench: Bench) -> Iterator[Row]:
@@ -106,6 +132,7 @@ def growth(bench: Bench) -> Iterator[Row]:
             "ten small runs",
             ten_times,
             0.9,
+            flops=flops(large),
         )
 
 

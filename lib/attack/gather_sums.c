@@ -4,6 +4,7 @@
 #include "attack/spectrum.h"
 #include "base/memory.h"
 
+#include <cblas.h>
 #include <string.h>
 
 typedef struct {
@@ -12,11 +13,6 @@ typedef struct {
     const double *spectrum; /* of the model, and shared by neighbours with that model */
     double *own_spectrum;
 } by_sums;
-
-static void add_to_sums(by_sums *self, sc_samples samples, sc_attack_rows rows) {
-    sc_class_sums_add(self->sums, samples,
-                      (sc_row_classes){sc_gatherer_text(&self->base, rows, 0), rows.known_stride});
-}
 
 static void use_for_samples(sc_gatherer *base, const sc_gatherer *before) {
     by_sums *self = (by_sums *)base;
@@ -39,7 +35,8 @@ static void add_samples(sc_gatherer *base, sc_attack_rows block, sc_range piece,
     sc_attack_rows rows = sc_attack_part(block, piece.first, sc_range_length(piece));
     sc_samples samples = sc_attack_window(base->layout, rows, base->windows.first);
     samples.cols = self->sums->samples;
-    add_to_sums(self, samples, rows);
+    sc_class_sums_add(self->sums, samples,
+                      (sc_row_classes){sc_gatherer_text(base, rows, 0), rows.known_stride});
 }
 
 static void use_for_features(sc_gatherer *base, const sc_gatherer *before) {
@@ -56,10 +53,13 @@ static void add_features(sc_gatherer *base, sc_attack_rows block, sc_range piece
     sc_attack_rows rows = sc_attack_part(block, piece.first, sc_range_length(piece));
     SC_SCOPED double *features = sc_resize(NULL, rows.count * model->features, sizeof *features);
     sc_model_features(model, sc_attack_window(base->layout, rows, base->windows.first), features);
-    add_to_sums(
-        (by_sums *)base,
-        (sc_samples){features, SC_F64, rows.count, model->features, model->features * sizeof *features},
-        rows);
+    sc_class_sums *sums = ((by_sums *)base)->sums; /* with no offset, since features are centred */
+    for (size_t r = 0; r < rows.count; r++) {
+        size_t text = *sc_gatherer_text(base, rows, r);
+        sums->counts[text]++;
+        cblas_daxpy((int)sums->samples, 1, features + r * sums->samples, 1, sums->sums + text * sums->samples,
+                    1);
+    }
 }
 
 /* `part` is the window's place in the gatherer. */
