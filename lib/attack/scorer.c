@@ -52,7 +52,7 @@ void sc_scorer_free(sc_scorer *scorer) {
 
 /* Sums by text cost about as much to set up, and to read for each run, as scoring so many traces. */
 static bool sums_pay(const sc_scorer *scorer, sc_scorer_plan plan, bool linear) {
-    size_t setting_up = linear ? 128 : 2048, reading = linear ? 32 : 256;
+    size_t setting_up = linear ? 128 : 2048, reading = linear ? 96 : 256;
     return sc_attack_text_values(scorer->layout) == 1 || plan.traces > setting_up + reading * plan.runs;
 }
 
@@ -80,7 +80,8 @@ static void make_gatherers(sc_scorer *scorer, const sc_gatherer_kind *kind) {
     size_t step = joined ? SC_MAX(JOINED_SAMPLES / scorer->layout->length, 1u) : 1;
     scorer->kind = kind;
     for (size_t first = 0; first < scorer->windows; first += step) {
-        sc_gatherer *next = *SC_APPEND(scorer->gatherers.items, scorer->gatherers.count) = sc_alloc(1, kind->size);
+        sc_gatherer *next = *SC_APPEND(scorer->gatherers.items, scorer->gatherers.count) =
+            sc_alloc(1, kind->size);
         *next = (sc_gatherer){scorer->layout, {first, SC_MIN(first + step, scorer->windows)}};
     }
 }
@@ -132,7 +133,9 @@ static void read_job(void *context, size_t index, size_t worker) {
 
 void sc_scorer_scores(const sc_scorer *scorer, double *scores) {
     SC_SCOPED double *evidence = sc_resize(NULL, scorer->windows * width(scorer), sizeof *evidence);
-    size_t texts = scorer->kind == &sc_gather_by_trace ? 0 : SC_MIN(scorer->traces, sc_attack_text_values(scorer->layout));
+    size_t texts = scorer->kind == &sc_gather_by_trace
+                       ? 0
+                       : SC_MIN(scorer->traces, sc_attack_text_values(scorer->layout));
     for_each_gatherer(scorer, texts * scorer->windows, read_job, &(reading){scorer, evidence});
     sc_evidence_scores(evidence, sc_scorer_correlates(scorer), scorer->windows, scores);
 }
@@ -165,7 +168,8 @@ static void add_job(void *context, size_t index, size_t worker) {
 }
 
 void sc_scorer_add_runs(sc_scorer *scorer, sc_attack_rows rows, sc_run_ends runs) {
-    size_t work = rows.count * scorer->windows / (scorer->kind == &sc_gather_sample_sums && !runs.count ? 8 : 1);
+    size_t work =
+        rows.count * scorer->windows / (scorer->kind == &sc_gather_sample_sums && !runs.count ? 8 : 1);
     for_each_gatherer(scorer, work, add_job, &(addition){scorer, rows, runs});
     scorer->traces = runs.count ? rows.count - runs.ends[runs.count - 1] : scorer->traces + rows.count;
 }

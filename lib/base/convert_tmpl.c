@@ -4,10 +4,18 @@
 
 #include <string.h>
 
+/* In fixed steps, the last of which overlaps the one before: a window would otherwise be all tail. */
+enum { STEP = 16 };
+
 #define CONVERT(id, ctype, name)                                                                             \
     case id:                                                                                                 \
-        for (size_t i = 0; i < n; i++)                                                                       \
+        for (size_t i = 0; n < STEP && i < n; i++)                                                           \
             to[i] = ((const ctype *)from)[i];                                                                \
+        for (size_t next = 0; n >= STEP && next < n; next += STEP) {                                         \
+            size_t at = next + STEP > n ? n - STEP : next;                                                   \
+            _Pragma("GCC unroll 1") for (size_t i = 0; i < STEP; i++) to[at + i] =                           \
+                ((const ctype *)from)[at + i];                                                               \
+        }                                                                                                    \
         break;
 
 static void to_f32(const void *restrict from, sc_dtype type, size_t n, float *restrict to) {

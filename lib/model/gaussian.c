@@ -43,18 +43,27 @@ void sc_gaussian_widen(sc_model *model, const uint32_t *columns, size_t length) 
 
 #define PICK(id, ctype, name)                                                                                \
     case id:                                                                                                 \
-        for (size_t i = 0; i < size; i++)                                                                    \
-            x[i] = ((const ctype *)window)[points[i]] - centre[i];                                           \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < size; i++) x[i] =                                     \
+            ((const ctype *)window)[points[i]] - centre[i];                                                  \
         break;
+
+enum { MOST_CONVERTED = 512 };
 
 /* The centred points of some windows, in rows of `width`. */
 static void pick_points(const sc_gaussian *self, sc_samples windows, sc_range rows, size_t width, double *x) {
     const uint32_t *points = self->points;
     const double *centre = self->centre;
     size_t size = self->shape.size;
+    /* Integers are slow to convert one by one. */
+    double whole[MOST_CONVERTED];
+    bool converted = !sc_dtype_is_float(windows.type) && windows.cols <= SC_MIN(3 * size, MOST_CONVERTED);
     for (size_t row = rows.first; row < rows.end; row++, x += width) {
         const void *window = sc_samples_at(windows, row, 0);
-        switch ((int)windows.type) { SC_DTYPES(PICK) }
+        if (converted) {
+            sc_to_f64(window, windows.type, windows.cols, whole);
+            window = whole;
+        }
+        switch (converted ? SC_F64 : (int)windows.type) { SC_DTYPES(PICK) }
     }
 }
 
@@ -108,12 +117,17 @@ static void score_rows(const sc_gaussian *self, sc_samples windows, const uint8_
     spread_weights(bias, weights ? 1 : 0);
     for (size_t first = 0; first < windows.rows; first += block) {
         size_t rows = SC_MIN(block, windows.rows - first);
-        sc_samples part = sc_samples_part(windows, (sc_range){first, first + rows}, (sc_range){0, windows.cols});
+        sc_samples part =
+            sc_samples_part(windows, (sc_range){first, first + rows}, (sc_range){0, windows.cols});
         if (self->shape.quadratic)
             sc_model_features(&self->model, part, x);
         else
             pick_points(self, part, (sc_range){0, rows}, width, x);
         weigh(self, x, rows, room, scores);
+        if (weights && !values) {
+            SC_KERNELS(sc_likelihood)->level_weights(scores, self->bias, rows, out + first * SC_VALUES);
+            continue;
+        }
         spread_weights(scores, weights ? rows : 0);
         if (values)
             SC_KERNELS(sc_likelihood)->information(scores, bias, values + first, rows, out + first);
@@ -139,7 +153,8 @@ void sc_model_score_sums(const sc_model *model, size_t groups, const double *cou
     SC_SCOPED double *x = SC_NEW_ALIGNED(double, (groups + 1) * size + groups * self->shape.projected);
     double *centre = x + groups * size;
     for (size_t i = 0; i < size; i++) /* features are centred already */
-        centre[i] = (quadratic ? 0 : self->centre[i]) - (offset ? offset[quadratic ? i : self->points[i]] : 0);
+        centre[i] =
+            (quadratic ? 0 : self->centre[i]) - (offset ? offset[quadratic ? i : self->points[i]] : 0);
     for (size_t g = 0; g < groups; g++)
         for (size_t i = 0; i < size; i++)
             x[g * size + i] = sums[g * stride + (quadratic ? i : self->points[i])] - counts[g] * centre[i];

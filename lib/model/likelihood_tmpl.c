@@ -43,6 +43,31 @@ static void level(const double *scores, const double *bias, size_t rows, float *
     }
 }
 
+/* The 16 values whose high half has that weight. */
+#define WITH_HIGH(x, w)                                                                                      \
+    __builtin_shufflevector(x, x, w, w + 1, w + 1, w + 2, w + 1, w + 2, w + 2, w + 3, w + 1, w + 2, w + 2,   \
+                            w + 3, w + 2, w + 3, w + 3, w + 4)
+
+static void level_weights(const double *scores, const double *bias, size_t rows, float *out) {
+    enum { WEIGHTS = 9 };
+    typedef float sixteen SC_VECTOR_OF(16 * sizeof(float));
+    for (size_t row = 0; row < rows; row++, scores += WEIGHTS, out += SC_VALUES) {
+        double top = -INFINITY;
+#pragma GCC unroll 9
+        for (size_t w = 0; w < WEIGHTS; w++)
+            top = scores[w] + bias[w] > top ? scores[w] + bias[w] : top;
+        sixteen x = {0};
+#pragma GCC unroll 9
+        for (size_t w = 0; w < WEIGHTS; w++)
+            x[w] = (float)(scores[w] + bias[w] - top > -1e30 ? scores[w] + bias[w] - top : -1e30);
+        sixteen by_high[] = {WITH_HIGH(x, 0), WITH_HIGH(x, 1), WITH_HIGH(x, 2), WITH_HIGH(x, 3),
+                             WITH_HIGH(x, 4)};
+#pragma GCC unroll 16
+        for (unsigned high = 0; high < 16; high++)
+            ((sixteen *)out)[high] = by_high[__builtin_popcount(high)];
+    }
+}
+
 /* 2^x to 3 parts in a million, for x up to 0. It takes half the operations of sc_vexp(). */
 SC_INLINE sc_vf32 rough_exp2(sc_vf32 x) {
     const float round_to_integer = 12582912.0f; /* 1.5 * 2^23 */
@@ -72,4 +97,5 @@ static void information(const double *scores, const double *bias, const uint8_t 
     }
 }
 
-SC_DEFINE_KERNELS(sc_likelihood) = {.level = level, .information = information};
+SC_DEFINE_KERNELS(sc_likelihood) = {
+    .level = level, .level_weights = level_weights, .information = information};
