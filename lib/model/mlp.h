@@ -7,8 +7,9 @@
 
 extern const sc_model_kind sc_mlp_kind;
 
-/* Copies the network, whose classes are those of one of the sc_labels. The caller owns the result. */
-sc_model *sc_mlp_model_new(const sc_mlp *network);
+/* Copies the network, whose classes are those of one of the sc_labels and which was trained on so many rows.
+ * The caller owns the result. */
+sc_model *sc_mlp_model_new(const sc_mlp *network, size_t rows);
 
 /* Sums over the held-out rows of one window. Starts as {0}. */
 typedef struct {

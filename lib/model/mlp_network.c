@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-enum { FORMAT_VERSION = 1, SCORED_AT_ONCE = 32 };
+enum { FORMAT_VERSION = 2, SCORED_AT_ONCE = 32 };
 
-/* Packed, a network is this, then its centre, then its values. */
+/* Packed, a network is this, then its rows (not in version 1), then its centre, then its values. */
 typedef struct {
     uint32_t version;
     sc_mlp_shape shape;
@@ -68,14 +68,19 @@ void sc_mlp_copy(sc_mlp *to, const sc_mlp *from) {
     memcpy(to->centre, from->centre, from->shape.inputs * sizeof(double));
 }
 
-static size_t packed_size(const sc_mlp_shape *shape) {
-    return sizeof(header) + shape->inputs * sizeof(double) + sc_mlp_size(shape) * sizeof(float);
+static size_t header_size(uint32_t version) {
+    return sizeof(header) + (version > 1 ? sizeof(uint64_t) : 0);
+}
+
+static size_t body_size(const sc_mlp_shape *shape) {
+    return shape->inputs * sizeof(double) + sc_mlp_size(shape) * sizeof(float);
 }
 
 sc_bytes sc_mlp_pack(const sc_mlp *network) {
-    size_t size = packed_size(&network->shape);
+    size_t size = header_size(FORMAT_VERSION) + body_size(&network->shape);
     sc_bytes bytes = {sc_alloc(size, 1), size};
     uint8_t *to = mempcpy(bytes.data, &(header){FORMAT_VERSION, network->shape}, sizeof(header));
+    to = mempcpy(to, &network->rows, sizeof network->rows);
     to = mempcpy(to, network->centre, network->shape.inputs * sizeof(double));
     memcpy(to, network->values, network->size * sizeof(float));
     return bytes;
@@ -93,14 +98,17 @@ sc_mlp *sc_mlp_unpack(const uint8_t *data, size_t size, sc_error *err) {
     header head = {0};
     if (size >= sizeof head)
         memcpy(&head, data, sizeof head);
-    if (head.version != FORMAT_VERSION || !shape_is_valid(&head.shape) || size != packed_size(&head.shape)) {
+    size_t start = header_size(head.version);
+    if (head.version < 1 || head.version > FORMAT_VERSION || !shape_is_valid(&head.shape) ||
+        size != start + body_size(&head.shape)) {
         sc_error_set(err, SC_ERROR_INPUT, "the network is damaged or from another version; train it again");
         return NULL;
     }
     sc_mlp *network = sc_mlp_new(&head.shape);
     size_t centre_size = head.shape.inputs * sizeof(double);
-    memcpy(network->centre, data + sizeof head, centre_size);
-    memcpy(network->values, data + sizeof head + centre_size, network->size * sizeof(float));
+    memcpy(&network->rows, data + sizeof head, start - sizeof head);
+    memcpy(network->centre, data + start, centre_size);
+    memcpy(network->values, data + start + centre_size, network->size * sizeof(float));
     if (!SC_KERNELS(sc_convert)->all_finite(network->values, SC_F32, network->size)) {
         sc_error_set(err, SC_ERROR_INPUT, "the network holds a weight that is not a number; train it again");
         sc_mlp_free(network);

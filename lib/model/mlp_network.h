@@ -29,6 +29,7 @@ typedef struct {
     size_t log_prior;     /* where ln P(class) is */
     float *values;
     double *centre; /* the mean of each input */
+    uint64_t rows;  /* how many it was trained on; 0 if not known */
 } sc_mlp;
 
 /* How many values such a network has. */

@@ -105,8 +105,9 @@ static bool start(training *run, sc_error *err) {
     }
     if (ok && empty)
         sc_stage_note(profiling->stage,
-                      "%zu of the %zu classes are empty, and a network cannot learn what it has not seen. "
-                      "With so few traces, 'model: pooled-template' does better.",
+                      "%zu of the %zu classes are empty, and take the likelihood of their Hamming weight or "
+                      "of the nearest one. "
+                      "With such traces, 'model: pooled-template' does better.",
                       empty, sc_labels_classes(profiling->labels));
     return ok &&
            (varies ||
@@ -222,6 +223,14 @@ static json_t *report_evidence(void *context, double *information) {
                      "perceived_information_by_sbox", by_sbox, "training", report_history(run));
 }
 
+static size_t training_rows(const training *run, size_t pool) {
+    const sc_windows *windows = &run->profiling->windows;
+    size_t rows = 0;
+    for (size_t w = 0; w < windows->count; w++)
+        rows += windows->pools[w] == pool ? run->census.traces - run->evidence[w].rows : 0;
+    return rows;
+}
+
 static bool publish(training *run, sc_error *err) {
     const sc_profiling *profiling = run->profiling;
     SC_CLEANUP(sc_survey_clear) sc_survey first = {0};
@@ -237,7 +246,7 @@ static bool publish(training *run, sc_error *err) {
                                                           .response = sc_mlp_response(&run->evidence[w])};
     SC_SCOPED sc_model **models = SC_NEW(sc_model *, profiling->pool_count);
     for (size_t pool = 0; pool < profiling->pool_count; pool++)
-        models[pool] = sc_mlp_model_new(sc_mlp_trainer_best(run->trainers[pool]));
+        models[pool] = sc_mlp_model_new(sc_mlp_trainer_best(run->trainers[pool]), training_rows(run, pool));
     sc_fitted fitted = {&run->census, &first,          models, listed,        count,
                         true,         report_evidence, run,    run->baselines};
     bool ok = sc_profiling_publish(profiling, &fitted, err);

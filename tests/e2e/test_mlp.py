@@ -29,10 +29,11 @@ MASKED_WINDOWS = {
 }
 
 
-def capture(count, seed, noise=1.0, key=None, leaking=16):
+def capture(count, seed, noise=1.0, key=None, leaking=16, texts=None):
     """Sample 2 of each window of six leaks the Hamming weight."""
     random = np.random.default_rng(seed)
     plaintexts, keys = random.integers(0, 256, (2, count, 16), np.uint8)
+    plaintexts = plaintexts if texts is None else random.choice(texts, (count, 16)).astype(np.uint8)
     keys = keys if key is None else np.tile(key_bytes(key), (count, 1))
     traces = random.normal(0, noise, (count, 16, 6))
     traces[:, :leaking, 2] += WEIGHT[SBOX[plaintexts ^ keys]][:, :leaking]
@@ -151,6 +152,47 @@ def test_twenty_traces_for_256_classes_give_a_rank_and_a_note(tmp_path):
     done = run(tmp_path, pipeline(tmp_path, capture(20, 1), labels="identity"))
     assert np.isfinite(done.scores()).all()
     assert "classes" in notes(done)
+
+
+LETTERS = np.arange(ord("a"), ord("z") + 1)
+
+
+@pytest.mark.parametrize(("labels", "likeness"), [("identity", 0.8), ("hamming-weight", 0.9)])
+def test_values_that_letters_never_gave_do_not_rule_the_key_out(tmp_path, labels, likeness):
+    victim = capture(40, 2, key=KEY)
+    clone = capture(1500, 1, key="00" * 16, texts=LETTERS)
+    done = run(tmp_path, pipeline(tmp_path, clone, victim, labels=labels))
+    assert done.final()["log2_rank"] == 0
+    predicted = WEIGHT[SBOX[victim["plaintexts"][:, 0] ^ np.arange(256, dtype=np.uint8)[:, None]]]
+    true_likelihoods = -((victim["traces"][:, 2] - predicted) ** 2).sum(1) / 2
+    assert np.corrcoef(done.scores()[0], true_likelihoods)[0, 1] > likeness
+
+
+@pytest.mark.parametrize("memory", [1024, 1])
+def test_traces_with_nan_are_left_out_of_training_and_of_the_attack(tmp_path, memory):
+    def scores(junk):
+        clone, victim = capture(2000, 1), capture(60, 2, key=KEY)
+        for traces, rows in (clone["traces"], [0, 6, 1999]), (victim["traces"], [0, 59]):
+            traces[rows] = junk  # trace 6 is held out
+            traces[rows, 8] = np.nan
+        done = run(tmp_path, pipeline(tmp_path, clone, victim, memory=memory), "--fresh")
+        assert done.stage("profile")["profiling_traces"] == 1997 and done.final()["log2_rank"] == 0
+        assert done.stage("attack")["attacks"]["victim"]["traces"] == 58
+        return done.scores()
+
+    np.testing.assert_array_equal(scores(1e30), scores(np.nan))
+
+
+def test_infinities_in_every_trace_count_as_clipped(tmp_path):
+    def over_range(traces):
+        traces = traces.astype(np.float32)
+        traces[:, 0], traces[:, 1] = -1.5, 8.5  # each trace spans the whole range
+        return np.where(traces > 8.5, np.inf, np.where(traces < -1.5, -np.inf, traces))
+
+    clipped = run(tmp_path, pipeline(tmp_path, change=lambda x: over_range(x).clip(-1.5, 8.5)))
+    done = run(tmp_path, pipeline(tmp_path, change=over_range), name="infinite")
+    np.testing.assert_array_equal(done.scores(), clipped.scores())
+    assert done.final()["log2_rank"] < 8 and done.stage("profile")["profiling_traces"] == 400
 
 
 def test_sboxes_that_do_not_leak_count_as_unknown(tmp_path):

@@ -23,7 +23,7 @@ def archives(kind):
 
 
 folder, spool, study = archives(""), archives("-spool"), archives("-study")
-killed = archives("-killed")
+killed, network = archives("-killed"), archives("-network")
 
 
 def rerun(folder, *arguments):
@@ -41,6 +41,12 @@ def test_a_saved_model_gives_the_same_scores(folder):
     shutil.copy(folder / "run/profile/model.profile", folder)
     rerun(folder, "--out", "again", "--set", "profile={type: saved-model, path: model.profile}")
     scores = [np.load(folder / name / "attack/victim.scores.npy") for name in ("run", "again")]
+    np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-3)
+
+
+def test_a_saved_network_gives_the_same_scores(network):
+    rerun(network, "--out", "again")
+    scores = [np.load(network / name) for name in ("victim.scores.npy", "again/attack/victim.scores.npy")]
     np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-3)
 
 

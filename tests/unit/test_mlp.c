@@ -310,11 +310,13 @@ static void a_packed_network_comes_back_and_a_damaged_one_is_refused(void **stat
     (void)state;
     sc_error err;
     sc_mlp *network = random_network(small.shape);
+    network->rows = 77;
     sc_bytes bytes = sc_mlp_pack(network);
     sc_mlp *copy = sc_mlp_unpack(bytes.data, bytes.size, &err);
     assert_ok(copy, err);
     assert_memory_equal(copy->values, network->values, network->size * sizeof(float));
     assert_memory_equal(copy->centre, network->centre, 6 * sizeof(double));
+    assert_int_equal(copy->rows, 77);
     assert_refused(sc_mlp_unpack(bytes.data, bytes.size - 4, &err), err, "damaged");
     memset(bytes.data + bytes.size - 4, 0xff, 4);
     assert_refused(sc_mlp_unpack(bytes.data, bytes.size, &err), err, "not a number");
