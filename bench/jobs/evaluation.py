@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scared.aes import SBOX
 
 from bench.harness import BINARY, Bench, Command, Row, environment, script, time_command
+from bench.jobs.leakage import class_sum_limits
 
 SHAPES = [(5_000, "int16"), (170_000, "int16"), (85_000, "float32"), (100_000, "int8"), (1_000_000, "int8")]
 SAMPLES, START, STRIDE, LENGTH, POINTS, ATTACK_TRACES = 3000, 110, 96, 50, 10, 30
@@ -91,7 +92,8 @@ def unaided(bench: Bench, traces: int, attack_traces: int) -> Row:
     ours, peer = time_command(command), time_command(script("scalib_unaided", bench.folder, POINTS), 2)
     assert ours.json()["lowest"]["log2_rank"] == peer.json()["log2_rank"] == 0
     shape = f"{traces:,} + {attack_traces:,} x {SAMPLES:,} int16"
-    return Row("Find the leakage, templates and CPA", shape, "evaluate", ours, "SCALib", peer)
+    job, size = "Find the leakage, templates and CPA", (traces + attack_traces) * SAMPLES * 2
+    return Row(job, shape, "evaluate", ours, "SCALib", peer, bytes_read=size, limits=class_sum_limits(size))
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -15,6 +15,12 @@ enum {
     LEAST_JOBS = 8,    /* so short traces are also split by rows */
 };
 
+/* Not on the stack, whose pages each new thread would fault in again. */
+typedef struct {
+    sc_line lines[2 * PANEL_TILES * SC_POWERS];
+    uint32_t rows[2][SLAB_ROWS];
+} scratch;
+
 struct sc_ttest {
     size_t samples, tiles, panels;
     size_t shares; /* each takes a run of every batch's rows, and they are merged at the end */
@@ -25,11 +31,16 @@ struct sc_ttest {
     sc_origin *origins;  /* groups x tiles */
     sc_power_sums *sums; /* groups x shares x tiles */
     sc_power_sums *undo; /* what they were before a trial; NULL until the first */
+    scratch *scratch;    /* for each worker */
 };
 
 double sc_ttest_bytes(size_t samples) {
     return 2.0 * (sc_tile_count(samples) + LEAST_JOBS * PANEL_TILES) *
            (sizeof(sc_origin) + 2 * sizeof(sc_power_sums));
+}
+
+static void *aligned_zeros(size_t count, size_t size) {
+    return memset(sc_alloc_aligned(count, size), 0, count * size);
 }
 
 sc_ttest *sc_ttest_new(size_t samples) {
@@ -38,9 +49,9 @@ sc_ttest *sc_ttest_new(size_t samples) {
     test->tiles = sc_tile_count(samples);
     test->panels = (test->tiles + PANEL_TILES - 1) / PANEL_TILES;
     test->shares = (LEAST_JOBS + test->panels - 1) / test->panels;
-    test->origins =
-        memset(SC_NEW_ALIGNED(sc_origin, 2 * test->tiles), 0, 2 * test->tiles * sizeof(sc_origin));
-    test->sums = SC_NEW(sc_power_sums, 2 * test->shares * test->tiles);
+    test->origins = aligned_zeros(2 * test->tiles, sizeof *test->origins);
+    test->sums = aligned_zeros(2 * test->shares * test->tiles, sizeof *test->sums);
+    test->scratch = SC_NEW_ALIGNED(scratch, sc_threads());
     return test;
 }
 
@@ -50,6 +61,7 @@ void sc_ttest_free(sc_ttest *test) {
     free(test->origins);
     free(test->sums);
     free(test->undo);
+    free(test->scratch);
     free(test);
 }
 
@@ -104,19 +116,18 @@ typedef struct {
 } addition;
 
 static void add_share(void *context, size_t index, size_t worker) {
-    (void)worker;
     addition *add = context;
     const sc_ttest *test = add->test;
     size_t part = index % add->parts, share = index / add->parts;
     sc_range tiles = {part * test->tiles / add->parts, (part + 1) * test->tiles / add->parts};
     size_t bytes = sc_range_length(tiles) * sizeof *test->sums, counts[2] = {0, 0};
-    _Alignas(64) sc_line scratch[2 * PANEL_TILES * SC_POWERS];
-    uint32_t rows[2][SLAB_ROWS];
+    scratch *room = &test->scratch[worker];
     sc_panel panels[2];
     sc_power_sums *sums[2];
     for (size_t group = 0; group < 2; group++) {
         size_t at = (group * test->shares + share) * test->tiles + tiles.first;
-        panels[group] = (sc_panel){add->samples, rows[group], 0, tiles, test->origins + group * test->tiles};
+        panels[group] =
+            (sc_panel){add->samples, room->rows[group], 0, tiles, test->origins + group * test->tiles};
         sums[group] = test->sums + at;
         if (add->trial)
             memcpy(test->undo + at, sums[group], bytes);
@@ -125,8 +136,8 @@ static void add_share(void *context, size_t index, size_t worker) {
     for (size_t first = share * add->samples.rows / test->shares; first < end; first += SLAB_ROWS) {
         sc_range slab = {first, SC_MIN(first + SLAB_ROWS, end)};
         for (size_t group = 0; group < 2; group++)
-            counts[group] += panels[group].count = list_group(add->groups, slab, group, rows[group]);
-        SC_KERNELS(sc_powers)->add(panels, test->so_far.scale, scratch, sums);
+            counts[group] += panels[group].count = list_group(add->groups, slab, group, room->rows[group]);
+        SC_KERNELS(sc_powers)->add(panels, test->so_far.scale, room->lines, sums);
     }
     for (size_t group = 0; group < 2; group++) {
         add->counts[group] += part ? 0 : counts[group];
@@ -161,7 +172,7 @@ bool sc_ttest_try_add(sc_ttest *test, sc_samples samples, const uint8_t *groups)
     if (!test->so_far.counts[0] || !test->so_far.counts[1])
         return false;
     if (!test->undo)
-        test->undo = SC_NEW(sc_power_sums, 2 * test->shares * test->tiles);
+        test->undo = SC_NEW_ALIGNED(sc_power_sums, 2 * test->shares * test->tiles);
     return add_rows(test, samples, groups, true);
 }
 

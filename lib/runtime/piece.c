@@ -16,12 +16,9 @@
 /* Fewer samples than this can all be zero in a real measurement. */
 enum { LEAST_BLANK_SAMPLES = 8 };
 
-enum { BYTES_A_JOB = 2 << 20, ROWS_AHEAD = 16 }; /* of screening */
+enum { BYTES_A_JOB = 2 << 20, ROWS_AHEAD = 8 }; /* of screening */
 
-enum {
-    BYTES_A_FAULT = 64 << 10,   /* the least that Linux maps of a cached file */
-    SLOW_UNMAP_BYTES = 16 << 20 /* which takes longer than starting a thread */
-};
+enum { BYTES_A_FAULT = 64 << 10 }; /* the least that Linux maps of a cached file */
 
 static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *err) {
     const Sc__Batch *reply = piece->message;
@@ -36,8 +33,7 @@ static bool map_open_file(sc_piece *piece, int fd, size_t row_bytes, sc_error *e
     void *mapping = mmap(NULL, lead + size, PROT_READ, MAP_SHARED, fd, (off_t)(reply->offset - lead));
     if (mapping == MAP_FAILED)
         return sc_fail(err, "cannot map %s: %s", reply->path, strerror(errno));
-    piece->mapping = mapping;
-    piece->mapped_bytes = lead + size;
+    piece->mapping = (sc_bytes){mapping, lead + size};
     piece->samples.data = (char *)mapping + lead;
     piece->samples.stride = reply->stride;
     piece->whole_rows = true;
@@ -96,17 +92,14 @@ bool sc_piece_open(sc_piece *piece, const sc_request *request, Sc__Batch *reply,
     return true;
 }
 
-static void *unmap(void *argument) {
-    SC_SCOPED sc_bytes *mapping = argument;
-    munmap(mapping->data, mapping->size);
-    return NULL;
+void sc_mapping_release(sc_bytes *mapping) {
+    if (mapping->data)
+        munmap(mapping->data, mapping->size);
+    *mapping = (sc_bytes){0};
 }
 
 void sc_piece_close(sc_piece *piece) {
-    if (piece->mapped_bytes >= SLOW_UNMAP_BYTES)
-        sc_thread_start(unmap, sc_copy(&(sc_bytes){piece->mapping, piece->mapped_bytes}, sizeof(sc_bytes)));
-    else if (piece->mapping)
-        munmap(piece->mapping, piece->mapped_bytes);
+    sc_mapping_release(&piece->mapping);
     free(piece->copy);
     sc_message_free(piece->message);
     sc_ledger_clear(&piece->ledger);
@@ -168,6 +161,7 @@ typedef struct {
     unsigned faults; /* sc_row_fault bits */
     size_t jobs;
     uint8_t *found; /* for each row, its fault or 0 */
+    sc_bytes spent;
 } screening;
 
 /* The processor follows a long span by itself, but not the jumps between spans. */
@@ -197,15 +191,13 @@ static void find_not_finite(const screening *screen, sc_range rows) {
         return;
     for (size_t row = rows.first; row < rows.end; row++) {
         if (piece->whole_rows)
-            prefetch_spans(piece, screen->request, SC_MIN(row + ROWS_AHEAD / 2, rows.end - 1));
+            prefetch_spans(piece, screen->request, SC_MIN(row + ROWS_AHEAD, rows.end - 1));
         if (!holds_for_row(kernels->all_finite, piece, screen->request, row))
             screen->found[row] = SC_ROW_NOT_FINITE;
     }
 }
 
-static void examine_rows(void *context, size_t job, size_t worker) {
-    (void)worker;
-    const screening *screen = context;
+static void examine_rows(const screening *screen, size_t job) {
     const sc_piece *piece = screen->piece;
     const sc_request *request = screen->request;
     size_t all = piece->samples.rows, stride = piece->samples.stride;
@@ -220,7 +212,6 @@ static void examine_rows(void *context, size_t job, size_t worker) {
     /* Nearly every row shows by its first bytes that it is not blank. */
     bool wide = sc_range_length(request->spans[0]) * sc_dtype_size(piece->samples.type) >= sizeof(uint64_t);
     for (size_t row = rows.first; row < rows.end; row++) {
-        __builtin_prefetch(start + SC_MIN(row + ROWS_AHEAD, all - 1) * stride);
         uint64_t head = 0;
         if (wide)
             memcpy(&head, start + row * stride, sizeof head);
@@ -229,7 +220,15 @@ static void examine_rows(void *context, size_t job, size_t worker) {
     }
 }
 
-void sc_piece_screen(sc_piece *piece, const sc_request *request, unsigned faults) {
+static void screen_job(void *context, size_t job, size_t worker) {
+    (void)worker;
+    const screening *screen = context;
+    if (screen->spent.data && job == 0)
+        madvise(screen->spent.data, screen->spent.size, MADV_DONTNEED);
+    examine_rows(screen, job);
+}
+
+void sc_piece_screen(sc_piece *piece, const sc_request *request, unsigned faults, sc_bytes spent) {
     const char *source = request->stream->source->name;
     size_t rows = request->cols ? piece->samples.rows : 0;
     if (request->cols < LEAST_BLANK_SAMPLES)
@@ -239,8 +238,9 @@ void sc_piece_screen(sc_piece *piece, const sc_request *request, unsigned faults
     SC_SCOPED double *values = NULL;
     SC_SCOPED uint8_t *found = SC_NEW(uint8_t, rows);
     size_t bytes = rows * request->cols * sc_dtype_size(piece->samples.type);
-    screening screen = {piece, request, faults, SC_MIN(rows, (bytes + BYTES_A_JOB - 1) / BYTES_A_JOB), found};
-    sc_parallel_for(screen.jobs, examine_rows, &screen);
+    screening screen = {piece, request, faults, SC_MIN(rows, (bytes + BYTES_A_JOB - 1) / BYTES_A_JOB),
+                        found, spent};
+    sc_parallel_for(screen.jobs, screen_job, &screen);
     for (size_t row = 0; row < rows; row++) {
         if (!found[row] || piece->message->rejected.data[row])
             continue;

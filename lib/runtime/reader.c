@@ -29,6 +29,7 @@ struct sc_reader {
 
     sc_call *call; /* whose body the piece may point into */
     sc_piece piece;
+    sc_bytes spent;  /* the last piece's mapping, until the next is screened */
     uint8_t *joined; /* a block that came in several pieces */
     sc_batch batch;
 };
@@ -126,6 +127,11 @@ sc_reader *sc_reader_new(sc_stage *stage, const sc_read *read) {
 }
 
 static void release_piece(sc_reader *reader) {
+    if (reader->piece.mapping.data) {
+        sc_mapping_release(&reader->spent);
+        reader->spent = reader->piece.mapping;
+        reader->piece.mapping = (sc_bytes){0};
+    }
     sc_piece_close(&reader->piece);
     sc_call_free(reader->call);
     reader->call = NULL;
@@ -142,6 +148,7 @@ void sc_reader_free(sc_reader *reader) {
     if (!reader)
         return;
     release_batch(reader);
+    sc_mapping_release(&reader->spent);
     for (size_t i = 0; i < reader->queue_count; i++)
         sc_call_free(reader->queue[(reader->queue_head + i) % reader->queue_size].call);
     free(reader->queue);
@@ -198,7 +205,8 @@ static bool await_block(sc_reader *reader, sc_error *err) {
 
 static void screen_piece(sc_reader *reader, unsigned faults) {
     if (reader->supplier->def->read && reader->supplier->produces == SC_TRACES)
-        sc_piece_screen(&reader->piece, &reader->request, faults);
+        sc_piece_screen(&reader->piece, &reader->request, faults, reader->spent);
+    sc_mapping_release(&reader->spent);
 }
 
 static bool take_piece(sc_reader *reader, sc_range block, sc_error *err) {
