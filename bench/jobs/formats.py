@@ -212,7 +212,7 @@ def seconds_to_inflate(array: Array) -> float:
 def compare(case: Case, traces: Array) -> Row:
     os.sync()  # or writing the files back would slow whichever side comes first
     done = time_command([tool("read_traces"), case.path, *case.arguments], 1)
-    peer, loaded = time_call(case.peer)
+    peer, loaded = time_call(case.peer, 5)
     if done.json()["sum"] != sum(weighted_sum(part, len(traces)) for part in loaded):
         raise AssertionError(f"{case.name}: {case.peer_name} reads other values")
     ours, shape = (

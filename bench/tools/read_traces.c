@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 2 << 20, REPEATS = 3 };
+enum { BLOCK_BYTES = 2 << 20, REPEATS = 5 };
 
 typedef struct {
     sc_traceset *set;
