@@ -83,7 +83,7 @@ static void record_failure(const char *folder, const sc_error *err) {
 /* The sets' processes die with this one, and keep nothing that a kill can harm. */
 static void leave(int number) {
     static const char words[] = "sidestream: interrupted; the same command resumes\n";
-    sc_write_all(STDERR_FILENO, words, sizeof words - 1);
+    (void)!write(STDERR_FILENO, words, sizeof words - 1);
     _exit(128 + number);
 }
 

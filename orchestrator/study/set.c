@@ -66,7 +66,7 @@ static bool run_node(const sc_placement *placement, const sc_node *node, const s
     return ok;
 }
 
-/* Of the profiler and of what its profiling traces pass through. */
+/* Of the profiler and all upstream of it. */
 static json_t *settings_mark(const sc_node *profiler) {
     const sc_node *nodes = profiler->pipeline->nodes;
     SC_SCOPED bool *upstream = sc_upstream_of(profiler);

@@ -15,7 +15,7 @@ typedef struct {
 } sc_head_starts;
 
 /* For the one profiler of this process, before it runs. Borrows them, and fills in what it learns. */
-void sc_head_starts_use(sc_head_starts *starts);
+void sc_head_starts_use(sc_head_starts *given);
 
 /* Without head starts, these two do nothing. */
 
