@@ -29,13 +29,31 @@ def compare(bench: Bench, count: int, length: int, dimensions: int) -> Iterator[
     scoring, posteriors = time_call(lambda: lda.predict_proba(windows[:scored])[0], 5)
     margin = np.log(posteriors[np.arange(scored), values[:scored]] / posteriors[:, 0]).mean()
 
-    arguments = [bench.folder / "windows", bench.folder / "values", length, dimensions, scored]
-    ours = time_command([tool("templates"), *map(str, arguments)], repeats=1, memory=False).json()
+    def in_c(scored: int) -> tuple[dict[str, float], int]:
+        """Its figures, and its memory without the inputs, which the peer's leaves out too."""
+        arguments = [bench.folder / "windows", bench.folder / "values", length, dimensions, scored]
+        done = time_command([tool("templates"), *map(str, arguments)], repeats=1)
+        return done.json(), max((done.peak_bytes or 0) - windows.nbytes - values.nbytes, 0)
+
+    (ours, scoring_bytes), (_, fitting_bytes) = in_c(scored), in_c(1)
     # The two divide the scatter by slightly different counts.
     assert abs(ours["margin"] / margin - 1) < 300 / count + 1e-3, (ours, margin)
-    for job, peer, size in [("fitting", fitting, count), ("scoring", scoring, scored)]:
+    for job, peer, size, peak, bytes_a_row, flops_a_row in [
+        ("fitting", fitting, count, fitting_bytes, 2 * length + 1, length * (length + 2)),
+        ("scoring", scoring, scored, scoring_bytes, 2 * length + 4 * 256, 2 * dimensions * (length + 256)),
+    ]:
         shape = f"{size:,} x {length} int16, {dimensions} dimensions"
-        yield Row(f"template {job}", shape, "library", Timing(ours[job]), "SCALib", peer)
+        timing = Timing(ours[job], peak)
+        yield Row(
+            f"template {job}",
+            shape,
+            "library",
+            timing,
+            "SCALib",
+            peer,
+            bytes_read=size * bytes_a_row,
+            flops=size * flops_a_row,
+        )
 
 
 def rows(bench: Bench) -> Iterator[Row]:

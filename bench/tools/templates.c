@@ -14,12 +14,13 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { REPEATS = 5, BLOCK = 8192, SCORED_BLOCK = 256 };
+enum { REPEATS = 5, SAMPLES_A_THREAD = 1 << 18, BLOCK = 8192, SCORED_BLOCK = 256 };
 
 typedef struct {
     sc_samples windows;
     const uint8_t *values;
-    sc_class_sums **sums; /* by worker */
+    sc_class_sums **sums; /* by share */
+    size_t shares;
     sc_model *model;
     size_t scored;
     float *likelihoods;
@@ -32,18 +33,19 @@ static sc_samples block_of(const job *work, size_t first, size_t end) {
 static void add_share(void *context, size_t index, size_t worker) {
     const job *work = context;
     (void)worker;
-    size_t rows = work->windows.rows, end = rows * (index + 1) / sc_threads();
+    size_t rows = work->windows.rows, end = rows * (index + 1) / work->shares;
     work->sums[index] = sc_class_sums_new(SC_VALUES, work->windows.cols, SC_KEEP_PRODUCTS);
-    for (size_t first = rows * index / sc_threads(); first < end; first += BLOCK)
+    for (size_t first = rows * index / work->shares; first < end; first += BLOCK)
         sc_class_sums_add(work->sums[index], block_of(work, first, SC_MIN(end, first + BLOCK)),
                           (sc_row_classes){work->values + first, 1});
 }
 
 static void fit(job *work, size_t dimensions) {
-    SC_SCOPED sc_class_sums **sums = work->sums = SC_NEW(sc_class_sums *, sc_threads());
+    work->shares = SC_MIN(sc_threads(), work->windows.rows * work->windows.cols / SAMPLES_A_THREAD + 1);
+    SC_SCOPED sc_class_sums **sums = work->sums = SC_NEW(sc_class_sums *, work->shares);
     SC_SCOPED uint32_t *points = SC_NEW(uint32_t, work->windows.cols);
-    sc_parallel_for(sc_threads(), add_share, work);
-    for (size_t i = 1; i < sc_threads(); i++) {
+    sc_parallel_for(work->shares, add_share, work);
+    for (size_t i = 1; i < work->shares; i++) {
         sc_class_sums_merge(sums[0], sums[i], 1);
         free(sums[i]);
     }

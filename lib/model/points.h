@@ -12,6 +12,7 @@ typedef enum {
     SC_BY_SOST,
     SC_BY_SNR,
     SC_BY_SECOND_ORDER, /* needs class products */
+    SC_BY_POSITION,     /* for when all will be taken */
 } sc_ranking;
 
 typedef struct {

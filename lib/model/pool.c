@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_FOLDS = 4, QUICK_WINDOWS = 1024, QUICK_TRACES = 256, MOST_CANDIDATES = 16 };
+enum { MOST_FOLDS = 4, QUICK_WINDOWS = 1024, QUICK_TRACES = 256, MOST_CANDIDATES = 16, SCORED_ROWS = 1024 };
 
 /* The held-out traces: the first of the examples, in folds that are each a small part of the sums. */
 typedef struct {
@@ -90,6 +90,21 @@ static void share_out(const trial *t, size_t count, sc_job *job, void *context) 
             job(context, index, 0);
 }
 
+typedef struct {
+    const sc_model *model;
+    const stack *held;
+    float *bits;
+} scoring;
+
+static void score_block(void *context, size_t index, size_t worker) {
+    const scoring *job = context;
+    sc_samples all = job->held->samples;
+    sc_range rows = {index * SCORED_ROWS, SC_MIN((index + 1) * SCORED_ROWS, all.rows)};
+    (void)worker;
+    sc_gaussian_information(job->model, sc_samples_part(all, rows, (sc_range){0, all.cols}),
+                            job->held->values + rows.first, job->bits + rows.first);
+}
+
 static void try_size(void *context, size_t index, size_t worker) {
     const fold *f = context;
     const trial *t = f->whole;
@@ -98,7 +113,8 @@ static void try_size(void *context, size_t index, size_t worker) {
     sc_model *model =
         sc_gaussian_fit(t->settings->gaussian, f->rest, f->points, SC_MIN(t->sizes[index], f->point_count));
     SC_SCOPED float *bits = SC_NEW(float, f->held->samples.rows);
-    sc_gaussian_information(model, f->held->samples, f->held->values, bits);
+    share_out(t, (f->held->samples.rows + SCORED_ROWS - 1) / SCORED_ROWS, score_block,
+              &(scoring){model, f->held, bits});
     for (size_t w = 0; w < t->window_count; w++)
         memcpy(t->bits + (index * t->window_count + w) * t->held.traces + f->rows.first, bits + w * rows,
                rows * sizeof *bits);
@@ -113,7 +129,10 @@ static void try_fold(void *context, size_t index, size_t worker) {
     SC_SCOPED sc_class_sums *sums = without(t->sums, held);
     SC_SCOPED sc_classes *rest = sc_classes_new(sums);
     SC_SCOPED uint32_t *points = SC_NEW(uint32_t, t->sizes[0]);
-    fold f = {t, rows, held, rest, points, sc_points_choose(rest, t->settings->points, t->sizes[0], points)};
+    sc_point_settings choice = t->settings->points;
+    if (t->size_count == 1 && t->sizes[0] == sums->samples)
+        choice.ranking = SC_BY_POSITION;
+    fold f = {t, rows, held, rest, points, sc_points_choose(rest, choice, t->sizes[0], points)};
     share_out(t, t->size_count, try_size, &f);
 }
 

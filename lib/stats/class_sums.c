@@ -52,8 +52,16 @@ double sc_class_sums_rows(const sc_class_sums *sums) {
     return rows;
 }
 
+static bool is_empty(const sc_class_sums *sums) {
+    for (size_t c = 0; c < sums->classes; c++)
+        if (sums->counts[c] != 0)
+            return false;
+    return true;
+}
+
 static void add_class_by_class(sc_class_sums *sums, sc_samples rows, sc_row_classes classes,
                                const uint32_t *picked, size_t count) {
+    enum { ROWS_AHEAD = 24 };
     size_t ends[257] = {0}, n = sums->samples;
     SC_SCOPED uint32_t *sorted = SC_NEW(uint32_t, count);
     for (size_t r = 0; r < count; r++)
@@ -62,21 +70,28 @@ static void add_class_by_class(sc_class_sums *sums, sc_samples rows, sc_row_clas
         ends[c + 1] += ends[c];
     for (size_t r = 0; r < count; r++)
         sorted[ends[classes.classes[picked[r] * classes.stride]]++] = picked[r];
-    for (size_t c = 0, first = 0; c < sums->classes; first = ends[c++])
+    for (size_t c = 0, first = 0, fetched = 0; c < sums->classes; first = ends[c++]) {
+        /* A class may have too few rows for the kernel to look ahead in. */
+        for (fetched = SC_MAX(fetched, ends[c]); fetched < SC_MIN(ends[c] + ROWS_AHEAD, count); fetched++) {
+            __builtin_prefetch(sc_samples_at(rows, sorted[fetched], 0));
+            __builtin_prefetch(sc_samples_at(rows, sorted[fetched], n - 1));
+        }
         if (ends[c] > first)
             SC_KERNELS(sc_scatter)
                 ->add(sums, rows, classes, sorted + first, ends[c] - first, sums->class_products + c * n * n);
+    }
 }
 
 void sc_class_sums_add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes) {
-    SC_SCOPED uint32_t *picked = SC_NEW_ALIGNED(uint32_t, rows.rows);
+    SC_SCOPED uint32_t *picked = sc_resize(NULL, rows.rows, sizeof *picked);
     size_t count = 0;
-    for (size_t r = 0; r < rows.rows; r++)
-        if (!classes.rejected || !classes.rejected[r])
-            picked[count++] = (uint32_t)r;
+    for (size_t r = 0; r < rows.rows; r++) {
+        picked[count] = (uint32_t)r;
+        count += !classes.rejected || !classes.rejected[r];
+    }
     if (!count)
         return;
-    if (sc_class_sums_rows(sums) == 0)
+    if (is_empty(sums))
         sc_to_f64(sc_samples_at(rows, picked[0], 0), rows.type, sums->samples, sums->offset);
     if (sums->class_products)
         add_class_by_class(sums, rows, classes, picked, count);
@@ -90,7 +105,7 @@ void sc_class_sums_add_less(sc_class_sums *sums, sc_samples rows, const double *
         sc_class_sums_add(sums, rows, classes);
         return;
     }
-    bool empty = sc_class_sums_rows(sums) == 0;
+    bool empty = is_empty(sums);
     SC_SCOPED double *offset = SC_NEW(double, sums->samples);
     for (size_t i = 0; i < sums->samples; i++)
         offset[i] = sums->offset[i] + baseline[i];
@@ -121,7 +136,7 @@ void sc_class_sums_merge_less(sc_class_sums *sums, const sc_class_sums *more, co
     size_t n = sums->samples;
     SC_SCOPED double *shift = SC_NEW(double, 2 * n);
     double *total = shift + n;
-    bool empty = sc_class_sums_rows(sums) == 0;
+    bool empty = is_empty(sums);
     for (size_t i = 0; i < n; i++) {
         double offset = more->offset[i] - (baseline ? baseline[i] : 0);
         if (empty)

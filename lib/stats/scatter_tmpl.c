@@ -13,6 +13,8 @@ enum {
     TILE_VECTORS = SC_VEC_BYTES == 64 ? 4 : 2,
     PANEL_LINES = 96,
     ROWS_AHEAD = 16,
+    NARROW = 8, /* rows of fewer samples fill no vector */
+    STACK_VALUES = 1024,
 };
 
 static size_t round_up(size_t n, size_t unit) {
@@ -57,10 +59,6 @@ SC_INLINE sc_vf64 load_power(const double *x, bool square) {
 
 /* total += x, or x^2. */
 SC_INLINE void add_row(double *total, const double *x, bool square, size_t n) {
-    for (size_t i = 0; n < LANES && i < n; i++)
-        total[i] += square ? x[i] * x[i] : x[i];
-    if (n < LANES)
-        return;
     sc_vf64 end = *(sc_vf64 *)(total + n - LANES) + load_power(x + n - LANES, square);
     for (size_t at = 0; at + LANES < n; at += LANES)
         *(sc_vf64 *)(total + at) += load_power(x + at, square);
@@ -140,7 +138,9 @@ SC_INLINE size_t class_of(const selection *from, size_t r) {
 static void add_doubles(sc_class_sums *sums, const selection *from, size_t first, double *products) {
     size_t n = sums->samples, width = round_up(n, 8),
            height = products ? SC_MIN(from->count, PANEL_LINES) : 1;
-    SC_SCOPED double *lines = SC_NEW_ALIGNED(double, (height * width));
+    _Alignas(64) double few[STACK_VALUES]; /* the rows of one class are too few to allocate for */
+    SC_SCOPED double *many = height * width > STACK_VALUES ? SC_NEW_ALIGNED(double, (height * width)) : NULL;
+    double *lines = many ? many : few;
     for (size_t r = 0; r < height; r++)
         memset(lines + r * width + n, 0, (width - n) * sizeof *lines);
     for (; first < from->count; first += height) {
@@ -151,6 +151,59 @@ static void add_doubles(sc_class_sums *sums, const selection *from, size_t first
             add_to_class(sums, class_of(from, r), lines + (r - first) * width);
         if (products)
             multiply(multiply_doubles, LANES, (panel){lines, width, end - first}, products, n);
+    }
+}
+
+#define CENTRE_NARROW(id, ctype, name)                                                                       \
+    case id:                                                                                                 \
+        for (size_t r = 0; r < count; r++) {                                                                 \
+            const ctype *row = sc_samples_at(from->rows, from->picked[first + r], 0);                        \
+            for (size_t i = 0; i < n; i++)                                                                   \
+                lines[r][i] = row[i] - offset[i];                                                            \
+        }                                                                                                    \
+        break;
+
+/* All loads come before any store, so that the compiler can join them. */
+SC_INLINE void add_narrow_row(double *total, const double *x, bool square, size_t n) {
+    double sum[NARROW];
+    for (size_t i = 0; i < n; i++)
+        sum[i] = total[i] + (square ? x[i] * x[i] : x[i]);
+    memcpy(total, sum, n * sizeof *sum);
+}
+
+/* `n` is a constant wherever this is inlined, so the products stay in registers. */
+SC_INLINE void add_narrow(sc_class_sums *sums, const selection *from, size_t n, double *products) {
+    double lines[PANEL_LINES][NARROW], offset[NARROW], all[NARROW][NARROW] = {0};
+    double *restrict counts = sums->counts, *restrict totals = sums->sums, *restrict squares = sums->squares;
+    memcpy(offset, sums->offset, n * sizeof *offset);
+    for (size_t first = 0; first < from->count; first += PANEL_LINES) {
+        size_t count = SC_MIN(from->count - first, PANEL_LINES);
+        switch ((int)from->rows.type) { SC_DTYPES(CENTRE_NARROW) }
+        for (size_t r = 0; r < count; r++) {
+            size_t class = class_of(from, first + r);
+            counts[class]++;
+            add_narrow_row(totals + class * n, lines[r], false, n);
+            if (squares)
+                add_narrow_row(squares + class * n, lines[r], true, n);
+        }
+        for (size_t r = 0; products && r < count; r++)
+            for (size_t i = 0; i < n; i++)
+                for (size_t j = 0; j < n; j++)
+                    all[i][j] += lines[r][i] * lines[r][j];
+    }
+    for (size_t i = 0; products && i < n; i++)
+        for (size_t j = 0; j <= i; j++)
+            products[i * n + j] += all[i][j];
+}
+
+#define ADD_NARROW(n)                                                                                        \
+    case n:                                                                                                  \
+        add_narrow(sums, from, n, products);                                                                 \
+        break;
+
+static void add_narrow_of_any_width(sc_class_sums *sums, const selection *from, double *products) {
+    switch (sums->samples) {
+        ADD_NARROW(1) ADD_NARROW(2) ADD_NARROW(3) ADD_NARROW(4) ADD_NARROW(5) ADD_NARROW(6) ADD_NARROW(7)
     }
 }
 
@@ -286,8 +339,7 @@ static bool integer_offset(const sc_class_sums *sums, int32_t *offset) {
 /* Adds the first rows, for as long as their products fit 32 bits, and returns how many. */
 static size_t add_integers(sc_class_sums *sums, const selection *from, double *products) {
     size_t n = sums->samples, width = round_up(n, PAIR_LANES), done = 0;
-    if (!products || sums->squares || n < PAIR_LANES || sc_dtype_size(from->rows.type) > 2 ||
-        from->count < LEAST_INTEGER_ROWS)
+    if (!products || n < PAIR_LANES || sc_dtype_size(from->rows.type) > 2 || from->count < LEAST_INTEGER_ROWS)
         return 0;
     size_t room = (PANEL_LINES + sums->classes + 1) * width + sums->classes;
     SC_SCOPED int32_t *lines = memset(SC_NEW_ALIGNED(int32_t, room), 0, room * sizeof(int32_t));
@@ -296,6 +348,7 @@ static size_t add_integers(sc_class_sums *sums, const selection *from, double *p
                          lines, (sc_vi32 *)totals,  (uint32_t *)(offset + width)};
     if (!integer_offset(sums, offset))
         return 0;
+    SC_SCOPED double *x = sums->squares ? SC_NEW_ALIGNED(double, n) : NULL;
     for (size_t end = SC_MIN(from->count, MOST_INTEGER_ROWS) / 2 * 2; done < end;) {
         sc_range rows = {done, SC_MIN(end, done + 2 * PANEL_LINES)};
         int64_t largest = pair_rows_of_any_type(from, rows, work);
@@ -307,6 +360,10 @@ static size_t add_integers(sc_class_sums *sums, const selection *from, double *p
         for (size_t line = 0; line < count; line += safe)
             multiply(multiply_pairs, PAIR_LANES,
                      (panel){lines + line * width, width, SC_MIN(safe, count - line)}, products, n);
+        for (size_t r = rows.first; x && r < rows.end; r++) {
+            centre(sc_samples_at(from->rows, from->picked[r], 0), from->rows.type, sums->offset, n, x);
+            add_row(sums->squares + class_of(from, r) * n, x, true, n);
+        }
         done = rows.end;
     }
     empty_totals(sums, work);
@@ -317,6 +374,10 @@ static size_t add_integers(sc_class_sums *sums, const selection *from, double *p
 static void add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes, const uint32_t *picked,
                 size_t count, double *products) {
     selection from = {rows, classes, picked, count};
+    if (sums->samples < NARROW) {
+        add_narrow_of_any_width(sums, &from, products);
+        return;
+    }
     size_t done = 0;
 #ifdef SC_INTRINSIC
     done = add_integers(sums, &from, products);

@@ -68,7 +68,7 @@ const double *sc_layout_baseline(const sc_layout *layout, const double *baseline
 
 /* The byte of each view of a batch's traces: shares x rows x windows. The caller frees them. */
 uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch);
-/* The kept samples of one view, which are gathered in `room` (rows x kept doubles) if they must be. */
+/* The kept samples of one view, which are gathered in `room` (rows x kept samples) if they must be. */
 sc_samples sc_layout_samples(const sc_layout *layout, const sc_batch *batch, size_t view, void *room);
 
 /* The first usable traces, kept to be held out. Starts as {0}. */
@@ -94,6 +94,7 @@ typedef struct {
     sc_census census;
     sc_ledger ledger;
     bool last;    /* their source ends with them */
+    bool urgent;  /* nothing else is being summed, so reading may take all threads */
     size_t route; /* in the committed state: how many sources are done */
 } sc_sums;
 

@@ -124,12 +124,12 @@ uint8_t *sc_layout_values(const sc_layout *layout, const sc_batch *batch) {
     return values;
 }
 
+enum { ROWS_AHEAD = 16 };
+
 #define GATHER(id, ctype, name)                                                                              \
     case id:                                                                                                 \
-        for (size_t row = 0; row < window.rows; row++)                                                       \
-            for (size_t i = 0; i < kept; i++)                                                                \
-                ((ctype *)room)[row * kept + i] =                                                            \
-                    ((const ctype *)sc_samples_at(window, row, 0))[columns[i]];                              \
+        for (size_t i = 0; i < kept; i++)                                                                    \
+            ((ctype *)room)[row * kept + i] = ((const ctype *)from)[columns[i]];                             \
         break;
 
 sc_samples sc_layout_samples(const sc_layout *layout, const sc_batch *batch, size_t view, void *room) {
@@ -138,6 +138,16 @@ sc_samples sc_layout_samples(const sc_layout *layout, const sc_batch *batch, siz
         return window;
     size_t kept = layout->kept;
     const uint32_t *columns = layout->columns + sc_layout_part(layout, view) * kept;
-    switch ((int)window.type) { SC_DTYPES(GATHER) }
+    size_t run = 1;
+    while (run < kept && columns[run] == columns[0] + run)
+        run++;
+    if (run == kept)
+        return sc_samples_part(window, (sc_range){0, window.rows}, (sc_range){columns[0], columns[0] + kept});
+    for (size_t row = 0; row < window.rows; row++) {
+        for (size_t i = 0; i < kept; i += 8)
+            __builtin_prefetch(sc_samples_at(window, SC_MIN(row + ROWS_AHEAD, window.rows - 1), columns[i]));
+        const void *from = sc_samples_at(window, row, 0);
+        switch ((int)window.type) { SC_DTYPES(GATHER) }
+    }
     return (sc_samples){room, window.type, window.rows, kept, kept * sc_dtype_size(window.type)};
 }

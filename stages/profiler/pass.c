@@ -158,7 +158,7 @@ static bool pass_live(pass *p, sc_error *err) {
 static bool pass_directly(pass *p, sc_error *err) {
     bool ok = true;
     while (ok && p->position < p->end && p->before + p->position < DIRECT_TRACES) {
-        sc_sums chunk = {p->sink.total->cells, p->sink.total->cell_count};
+        sc_sums chunk = {p->sink.total->cells, p->sink.total->cell_count, .urgent = true};
         ok = sc_sums_read(&chunk, p->layout, p->route, claim_chunk(p), p->sink.first, err);
         sc_census_add(&p->sink.total->census, &chunk.census);
         ok = ok && p->sink.take(p->sink.context, &chunk, err);

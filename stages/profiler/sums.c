@@ -2,6 +2,7 @@
 #include "stages/profiler/gaussian.h"
 
 #include "base/memory.h"
+#include "base/parallel.h"
 
 #include <string.h>
 
@@ -87,25 +88,45 @@ static uint8_t *weights_of(const uint8_t *values, size_t count) {
     return weights;
 }
 
+typedef struct {
+    sc_sums *sums;
+    const sc_layout *layout;
+    const sc_batch *batch;
+    const uint8_t *values, *weights;
+} addition;
+
+static void add_view(void *context, size_t view, size_t worker) {
+    const addition *job = context;
+    const sc_layout *layout = job->layout;
+    size_t rows = job->batch->samples.rows, windows = layout->profiling->windows.count;
+    (void)worker;
+    SC_SCOPED double *room =
+        layout->columns ? sc_resize(NULL, rows * layout->kept, sc_dtype_size(job->batch->samples.type))
+                        : NULL;
+    SC_SCOPED double *baseline = layout->baselines ? SC_NEW(double, layout->kept) : NULL;
+    sc_samples samples = sc_layout_samples(layout, job->batch, view, room);
+    size_t first = view / windows * rows * windows + view % windows;
+    const uint8_t *classes = layout->classes == SC_VALUES ? job->values : job->weights;
+    sc_class_sums_add_less(job->sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
+                           sc_layout_baseline(layout, layout->baselines, view, baseline),
+                           (sc_row_classes){classes + first, windows, job->batch->rejected});
+    if (layout->light_count)
+        sc_class_sums_add(job->sums->cells[layout->cell_count + view], samples,
+                          (sc_row_classes){job->weights + first, windows, job->batch->rejected});
+}
+
 static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
-    size_t rows = batch->samples.rows, windows = layout->profiling->windows.count,
-           views = sc_layout_views(layout);
+    enum { WORTH_THREADS = 1 << 12 /* windows */ };
+    size_t views = sc_layout_views(layout), count = batch->samples.rows * views;
     SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
     SC_SCOPED uint8_t *weights =
-        layout->classes != SC_VALUES || layout->light_count ? weights_of(values, rows * views) : NULL;
-    SC_SCOPED double *room = layout->columns ? SC_NEW_ALIGNED(double, (rows * layout->kept)) : NULL;
-    SC_SCOPED double *baseline = SC_NEW(double, layout->kept);
-    for (size_t view = 0; view < views; view++) {
-        sc_samples samples = sc_layout_samples(layout, batch, view, room);
-        size_t first = view / windows * rows * windows + view % windows;
-        sc_class_sums_add_less(sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
-                               sc_layout_baseline(layout, layout->baselines, view, baseline),
-                               (sc_row_classes){(layout->classes == SC_VALUES ? values : weights) + first,
-                                                windows, batch->rejected});
-        if (layout->light_count)
-            sc_class_sums_add(sums->cells[layout->cell_count + view], samples,
-                              (sc_row_classes){weights + first, windows, batch->rejected});
-    }
+        layout->classes != SC_VALUES || layout->light_count ? weights_of(values, count) : NULL;
+    addition job = {sums, layout, batch, values, weights};
+    if (sums->urgent && layout->cell_count == views && count >= WORTH_THREADS)
+        sc_parallel_for(views, add_view, &job);
+    else
+        for (size_t view = 0; view < views; view++)
+            add_view(&job, view, 0);
     sc_census_observe(&sums->census, batch);
     sc_ledger_add(&sums->ledger, &batch->ledger);
     sums->last = batch->last;

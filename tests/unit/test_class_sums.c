@@ -82,7 +82,7 @@ static void sums_of_whole_numbers_are_exact_for_every_type_and_width(void **stat
     } cases[] = {{SC_I8, -128, 256},      {SC_U8, 0, 256},       {SC_I16, -2048, 4096},
                  {SC_I16, -32768, 65536}, {SC_U16, 57000, 8192}, {SC_U16, 0, 8193},
                  {SC_I32, 2e9, 100000},   {SC_F32, 1e7, 100},    {SC_F64, 1e15, 1000}};
-    static const size_t widths[] = {1, 7, 16, 17, 50, 67};
+    static const size_t widths[] = {1, 2, 3, 4, 5, 6, 7, 8, 11, 16, 17, 50, 67};
     (void)state;
     for (size_t k = 0; k < SC_COUNT(cases) * SC_COUNT(widths); k++) {
         size_t c = k / SC_COUNT(widths), width = widths[k % SC_COUNT(widths)],
