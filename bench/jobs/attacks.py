@@ -11,7 +11,12 @@ from bench.harness import Bench, Row, Timing, script, time_command
 from bench.jobs.evaluation import LENGTH, SAMPLES, STARTS, capture
 
 Stages = dict[str, dict[str, Any]]
-POINTS = {"template": (19, 31), "pooled-template": (0, LENGTH), "stochastic": (0, LENGTH), "correlation": (0, LENGTH)}
+POINTS = {
+    "template": (19, 31),
+    "pooled-template": (0, LENGTH),
+    "stochastic": (0, LENGTH),
+    "correlation": (0, LENGTH),
+}
 
 
 def time_peer(bench: Bench, attack: str, **settings: Any) -> Timing:
@@ -61,7 +66,9 @@ def second_order(bench: Bench, traces: int) -> Row:
         }
     )
     peer = time_peer(bench, "second-order", points=[18, 32], mean_traces=4096)
-    np.testing.assert_allclose(np.load(bench.folder / "run/cpa/cpa.npy"), np.load(bench.folder / "peer.npy"), 1e-3)
+    np.testing.assert_allclose(
+        np.load(bench.folder / "run/cpa/cpa.npy"), np.load(bench.folder / "peer.npy"), 1e-3
+    )
     shape = f"{traces:,} × 16 × 7 × 7 products"
     return Row("Second-order CPA", shape, "run", ours, "NumPy", peer, flops=traces * 16 * 49 * (1 + 16 + 4))
 
@@ -75,7 +82,9 @@ def key_load(bench: Bench, traces: int, attack_traces: int, key_bytes: int) -> R
 
     keys = bench.random.integers(0, 256, (traces + 1, key_bytes), np.uint8)
     sources = measure("clone", keys[1:]), measure("victim", np.tile(keys[0], (attack_traces, 1)))
-    ours = bench.run(profiled(*sources, {"start": 0, "stride": 4, "length": 4}, pois="all"), cipher="key-load")
+    ours = bench.run(
+        profiled(*sources, {"start": 0, "stride": 4, "length": 4}, pois="all"), cipher="key-load"
+    )
     peer = time_peer(bench, "key-load")
     assert_same_scores(bench)
     shape = f"{traces:,} + {attack_traces:,} × {key_bytes:,} bytes × 4 int16"
@@ -89,7 +98,11 @@ def likelihoods(bench: Bench, traces: int) -> Row:
     np.save(bench.folder / "victim.plaintexts.npy", bench.random.integers(0, 256, (traces, 16), np.uint8))
     ours = bench.run(
         {
-            "victim": {"type": "ingest", "likelihoods": "likelihoods.npy", "plaintexts": "victim.plaintexts.npy"},
+            "victim": {
+                "type": "ingest",
+                "likelihoods": "likelihoods.npy",
+                "plaintexts": "victim.plaintexts.npy",
+            },
             "attack": {"type": "attacker", "inputs": ["victim"], "curve": False},
         }
     )

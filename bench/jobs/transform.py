@@ -24,13 +24,17 @@ def envelope(bench: Bench, traces: np.ndarray, taps: int, shape: str) -> Row:
         }
     )
     peer = time_command(script("python_transform", bench.folder, "filter", LOW, HIGH, taps, DECIMATION))
-    np.testing.assert_allclose(np.load(bench.folder / "ours.npy"), np.load(bench.folder / "peer.npy"), atol=0.01)
+    np.testing.assert_allclose(
+        np.load(bench.folder / "ours.npy"), np.load(bench.folder / "peer.npy"), atol=0.01
+    )
     job, shape = "Filter, rectify, decimate and save", f"{shape}, {taps} taps"
     return Row(job, shape, "run", ours, "SciPy", peer, bytes_read=traces.nbytes)
 
 
 def convert(bench: Bench, traces: np.ndarray, kind: str, shape: str) -> Row:
-    ours = bench.run({"device": SOURCE, "save": {"type": "export", "inputs": ["device"], "path": f"ours.{kind}"}})
+    ours = bench.run(
+        {"device": SOURCE, "save": {"type": "export", "inputs": ["device"], "path": f"ours.{kind}"}}
+    )
     peer = time_command(script("python_transform", bench.folder, kind), 2)
     for path in (bench.folder / f"{side}.{kind}" for side in ("ours", "peer")):
         with h5py.File(path) if kind == "ets" else trsfile.open(str(path)) as file:

@@ -116,7 +116,9 @@ def correlation(job: Job) -> np.ndarray:
     whiten = np.linalg.inv(np.linalg.cholesky(scatters.sum(0)))
     direction = whiten.T @ np.linalg.eigh(whiten @ (means.T * counts @ means) @ whiten.T)[1][:, -1]
     projected, texts = job.windows("victim") @ direction.astype(np.float32), job.load("victim.plaintexts")
-    z = np.arctanh([correlations(job, means @ direction, projected[:, [b]], texts[:, b])[:, 0] for b in range(16)])
+    z = np.arctanh(
+        [correlations(job, means @ direction, projected[:, [b]], texts[:, b])[:, 0] for b in range(16)]
+    )
     return np.asarray(0.5 * (len(texts) - 3) * z * abs(z))
 
 

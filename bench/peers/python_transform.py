@@ -40,7 +40,9 @@ def write_trs(path: Path, traces: np.ndarray, plaintexts: np.ndarray) -> None:
     with trsfile.open(str(path), "w") as file:
         file.extend(
             [
-                trsfile.Trace(trsfile.SampleCoding.SHORT, row, TraceParameterMap(INPUT=ByteArrayParameter(bytes(text))))
+                trsfile.Trace(
+                    trsfile.SampleCoding.SHORT, row, TraceParameterMap(INPUT=ByteArrayParameter(bytes(text)))
+                )
                 for row, text in zip(traces, plaintexts, strict=True)
             ]
         )
@@ -57,7 +59,8 @@ def write_ets(path: Path, traces: np.ndarray, plaintexts: np.ndarray) -> None:
 def main(folder: Path, job: str, *numbers: str) -> None:
     traces, path = np.asarray(np.load(folder / "traces.npy", mmap_mode="r")), folder / f"peer.{job}"
     if job == "filter":
-        np.save(path := folder / "peer.npy", envelope(traces, *map(float, numbers[:2]), *map(int, numbers[2:])))
+        low, high, taps, decimation = numbers
+        np.save(folder / "peer.npy", envelope(traces, float(low), float(high), int(taps), int(decimation)))
     else:
         {"trs": write_trs, "ets": write_ets}[job](path, traces, np.load(folder / "plaintexts.npy"))
 

@@ -12,7 +12,8 @@ typedef struct {
     bool (*extremes)(const float *row, float *least, float *greatest);
 
     /* scores[k] += by_value[table[text ^ k] ^ extra], for 256 guesses k. */
-    void (*add_guessed)(double *scores, const float *by_value, const uint8_t *table, uint8_t text, uint8_t extra);
+    void (*add_guessed)(double *scores, const float *by_value, const uint8_t *table, uint8_t text,
+                        uint8_t extra);
 
     /* Adds to h, hh and hy `count` traces with one text, whose projections add up to `sum`. */
     void (*correlate)(sc_correlation_sums *sums, const double *by_input, size_t text, double count,

@@ -27,15 +27,16 @@ static bool extremes(const float *row, float *least, float *greatest) {
     return numbers[0];
 }
 
-/* Lane i of the result is row[index[i] ^ extra], of a row of 256. Where the row fits the registers, picking from
- * each pair of them is four times as quick as a gather. */
+/* Lane i of the result is row[index[i] ^ extra], of a row of 256. Where the row fits the registers, picking
+ * from each pair of them is four times as quick as a gather. */
 SC_INLINE sc_vf32 look_up(const float *row, const uint8_t *index, uint8_t extra) {
 #if SC_VEC_BYTES == 64
     __m512i at = _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)index)) ^ _mm512_set1_epi32(extra);
     sc_vf32 picks[8];
 #pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++)
-        picks[i] = _mm512_permutex2var_ps(((const sc_vf32 *)row)[2 * i], at, ((const sc_vf32 *)row)[2 * i + 1]);
+        picks[i] =
+            _mm512_permutex2var_ps(((const sc_vf32 *)row)[2 * i], at, ((const sc_vf32 *)row)[2 * i + 1]);
 #pragma GCC unroll 3
     for (int half = 4; half; half /= 2)
 #pragma GCC unroll 4
@@ -54,7 +55,8 @@ static void add_guessed(double *restrict scores, const float *by_value, const ui
                         uint8_t extra) {
     float by_guess[SC_VALUES] __attribute__((aligned(SC_VEC_BYTES)));
     for (size_t k = 0; k < SC_VALUES; k += LANES)
-        *(sc_vf32 *)(by_guess + k) = sc_vflip(look_up(by_value, table + (k ^ (text & ~(LANES - 1))), extra), text % LANES);
+        *(sc_vf32 *)(by_guess + k) =
+            sc_vflip(look_up(by_value, table + (k ^ (text & ~(LANES - 1))), extra), text % LANES);
     for (size_t k = 0; k < SC_VALUES; k++)
         scores[k] += by_guess[k];
 }
@@ -196,7 +198,8 @@ static void convolve(float *table, float *bins, const float *transformed_basis) 
 }
 
 SC_DEFINE_KERNELS(sc_attack) = {.extremes = extremes,
-                                .add_guessed = add_guessed, .correlate = correlate,
+                                .add_guessed = add_guessed,
+                                .correlate = correlate,
                                 .mix = mix,
                                 .add_permuted = add_permuted,
                                 .add_binned = add_binned,

@@ -41,7 +41,8 @@ static void release_gatherers(sc_scorer *scorer) {
         free(scorer->gatherers.items[i]);
     }
     free(scorer->gatherers.items);
-    *scorer = (sc_scorer){scorer->layout, scorer->windows};
+    scorer->gatherers.items = NULL;
+    scorer->gatherers.count = scorer->traces = 0;
 }
 
 void sc_scorer_free(sc_scorer *scorer) {

@@ -59,8 +59,8 @@ static inline void sc_model_score(const sc_model *model, sc_samples windows, flo
 void sc_model_score_sums(const sc_model *model, size_t groups, const double *counts, const double *sums,
                          const double *offset, double *likelihoods);
 
-/* Writes windows.rows x model->features values, in which the model is linear: sc_model_score_sums() takes their
- * sums in place of those of the samples. */
+/* Writes windows.rows x model->features values, in which the model is linear: sc_model_score_sums() takes
+ * their sums in place of those of the samples. */
 void sc_model_features(const sc_model *model, sc_samples windows, double *features);
 
 /* For a model with a prediction: one number for each window, about 0 on average. */

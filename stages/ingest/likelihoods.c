@@ -54,11 +54,13 @@ static bool clean_rows(const sc_ingest *ingest, const sc_request *request, sc_ra
     SC_SCOPED float *cleaned = SC_NEW_ALIGNED(float, info->samples);
     for (size_t row = rows.first; row < rows.end && (to || !*floored); row++, from += stride) {
         for (size_t window = 0; window < ingest->windows.count; window++)
-            if (!sc_likelihoods_clean(from + window * window_size, info->type, cleaned + window * VALUES, floored, err))
+            if (!sc_likelihoods_clean(from + window * window_size, info->type, cleaned + window * VALUES,
+                                      floored, err))
                 return sc_wrap(err, "%s: trace %zu, S-box %u", request->stream->origin, row,
                                ingest->windows.sboxes[window]);
         for (size_t i = 0; to && i < request->span_count; i++)
-            to = mempcpy(to, cleaned + request->spans[i].first, sc_range_length(request->spans[i]) * sizeof *to);
+            to = mempcpy(to, cleaned + request->spans[i].first,
+                         sc_range_length(request->spans[i]) * sizeof *to);
     }
     return true;
 }

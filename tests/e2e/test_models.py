@@ -230,7 +230,7 @@ def test_the_textbook_form_is_that_of_the_windows_less_their_waveforms(tmp_path)
 
 
 def long_key(folder, spread, traces_a_key=1, length=4, **profile):
-    """A key of 100 bytes is loaded, whose weights show in one sample. Gives the stages, and the true weights."""
+    """A key of 100 bytes is loaded, whose weights show in one sample. Gives the stages and those weights."""
     random = np.random.default_rng(21)
     waveforms = np.random.default_rng(1).normal(0, spread, (100, length))
     key = random.integers(0, 256, (1, 100), np.uint8)
