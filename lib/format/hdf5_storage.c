@@ -18,7 +18,12 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
+/* Finding a chunk holds it for a microsecond or two, and going to sleep for it costs many. */
 int sc_hdf5_lock(void) {
+    enum { TRIES = 1000 };
+    for (size_t i = 0; i < TRIES; i++)
+        if (pthread_mutex_trylock(&lock) == 0)
+            return 0;
     return pthread_mutex_lock(&lock);
 }
 

@@ -179,7 +179,8 @@ void sc_sets_run(sc_set *sets, size_t count) {
     for (size_t next = 0, running = 0; next < count || running;)
         if (next < count && running < at_once && !folder_is_busy(all, next, sets[next].folder)) {
             all[next].set = sets[next];
-            running += start(&all[next++], threads);
+            running += start(&all[next], next + 1 < count ? threads : sc_threads()); /* soon alone */
+            next++;
         } else {
             running -= reap(all, next, threads);
         }
