@@ -133,7 +133,7 @@ def enumeration_row(bench: Bench) -> Row:
     rate = search["position"] / ours.seconds
     shape = f"2^{search['log2_position']:.1f} keys, {rate / 1e6:.0f} million a second"
     limits = {"AES trials": bare.seconds * search["tried"] / search["position"]}
-    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.35, limits=limits)
+    return Row("Enumeration", shape, "rank", ours, "bare AES key trials", bare, 0.4, limits=limits)
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -7,9 +7,7 @@
 
 #include <math.h>
 
-/* Effort is the most lefts of a column in one group. Joint weights have a long tail, which few lefts would
- * miss. */
-enum { FIRST_EFFORT = 8, FIRST_JOINT_EFFORT = 32, MOST_EFFORT = 1 << 16 };
+enum { FIRST_EFFORT = 8, MOST_EFFORT = 1 << 16 }; /* effort is the most lefts of a column in one group */
 
 static const double all_keys = 0x1p256;
 /* Student's t for 31 degrees of freedom, at the 99.73% of three standard errors. */
@@ -149,6 +147,12 @@ static size_t points_for(size_t effort, double bits) {
     return (size_t)fmax(effort, fmin(SC_RIGHTS_BATCH * effort, fmin(128 + 10 / (bits * bits), MOST_EFFORT)));
 }
 
+/* Joint weights have a long tail, and a small sample that lacks it looks steady. */
+static size_t first_effort(bool joint, size_t budget) {
+    return joint ? SC_MAX(4 * FIRST_EFFORT, SC_MIN(budget, SC_AES256_SAMPLES) / 64 / SC_POOL_GROUPS)
+                 : FIRST_EFFORT;
+}
+
 static size_t most_effort(const estimator *self, size_t budget) {
     double need = 0;
     for (size_t c = 0; c < SC_COLUMNS; c++)
@@ -197,8 +201,9 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
         sc_pool_start(self->pools[c], joint);
     choose_delta(self);
     *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
-    size_t most = most_effort(self, settings->samples ? settings->samples : SC_AES256_SAMPLES);
-    for (size_t effort = SC_MIN(joint ? FIRST_JOINT_EFFORT : FIRST_EFFORT, most);;) {
+    size_t budget = settings->samples ? settings->samples : SC_AES256_SAMPLES,
+           most = most_effort(self, budget);
+    for (size_t effort = SC_MIN(first_effort(joint, budget), most);;) {
         self->effort = effort;
         if (!grow_pools(self, err))
             return false;
