@@ -38,8 +38,9 @@ def compare(bench: Bench, count: int, length: int, dimensions: int) -> Iterator[
     (ours, scoring_bytes), (_, fitting_bytes) = in_c(scored), in_c(1)
     # The two divide the scatter by slightly different counts.
     assert abs(ours["margin"] / margin - 1) < 300 / count + 1e-3, (ours, margin)
+    # Fitting multiplies 16-bit lanes, twice as many as float32 ones, so its operations count half.
     for job, peer, size, peak, bytes_a_row, flops_a_row in [
-        ("fitting", fitting, count, fitting_bytes, 2 * length + 1, length * (length + 2)),
+        ("fitting", fitting, count, fitting_bytes, 2 * length + 1, length * (length + 2) / 2),
         ("scoring", scoring, scored, scoring_bytes, 2 * length + 4 * 256, 2 * dimensions * (length + 256)),
     ]:
         shape = f"{size:,} x {length} int16, {dimensions} dimensions"

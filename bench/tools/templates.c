@@ -84,7 +84,8 @@ int main(int argc, char **argv) {
         double start = sc_now();
         fit(&work, strtoul(argv[4], NULL, 10));
         double fitted = sc_now();
-        SC_SCOPED float *likelihoods = work.likelihoods = SC_NEW_ALIGNED(float, (work.scored * SC_VALUES));
+        SC_SCOPED float *likelihoods = work.likelihoods =
+            sc_resize(NULL, work.scored * SC_VALUES, sizeof(float));
         sc_parallel_for((work.scored + SCORED_BLOCK - 1) / SCORED_BLOCK, score_block, &work);
         scoring = fmin(scoring, sc_now() - fitted);
         fitting = fmin(fitting, fitted - start);

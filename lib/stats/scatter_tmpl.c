@@ -14,6 +14,7 @@ enum {
     PANEL_LINES = 96,
     ROWS_AHEAD = 16,
     NARROW = 8, /* rows of fewer samples fill no vector */
+    NARROW_LINES = 32,
     STACK_VALUES = 1024,
 };
 
@@ -173,11 +174,11 @@ SC_INLINE void add_narrow_row(double *total, const double *x, bool square, size_
 
 /* `n` is a constant wherever this is inlined, so the products stay in registers. */
 SC_INLINE void add_narrow(sc_class_sums *sums, const selection *from, size_t n, double *products) {
-    double lines[PANEL_LINES][NARROW], offset[NARROW], all[NARROW][NARROW] = {0};
+    double lines[NARROW_LINES][NARROW] = {0}, offset[NARROW], all[NARROW][NARROW] = {0};
     double *restrict counts = sums->counts, *restrict totals = sums->sums, *restrict squares = sums->squares;
     memcpy(offset, sums->offset, n * sizeof *offset);
-    for (size_t first = 0; first < from->count; first += PANEL_LINES) {
-        size_t count = SC_MIN(from->count - first, PANEL_LINES);
+    for (size_t first = 0; first < from->count; first += NARROW_LINES) {
+        size_t count = SC_MIN(from->count - first, NARROW_LINES);
         switch ((int)from->rows.type) { SC_DTYPES(CENTRE_NARROW) }
         for (size_t r = 0; r < count; r++) {
             size_t class = class_of(from, first + r);
@@ -394,7 +395,7 @@ static void add_shifted(double *restrict to, const double *restrict from, double
 
 static void between(const double *restrict totals, const double *counts, size_t classes, size_t n,
                     double *restrict out) {
-    uint8_t seen[256];
+    uint8_t seen[256] = {0};
     size_t count = 0;
     for (size_t c = 0; c < classes; c++) {
         seen[count] = (uint8_t)c;

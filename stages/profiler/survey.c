@@ -39,8 +39,10 @@ bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_err
 }
 
 void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations) {
-    const sc_class_sums *sums = survey->sums ? survey->sums[window] : NULL;
-    double rows = sums ? sums->counts[0] : 0;
+    if (!survey->sums)
+        return;
+    const sc_class_sums *sums = survey->sums[window];
+    double rows = sums->counts[0];
     for (size_t s = 0; rows > 1 && s < sums->samples; s++) {
         double mean = sums->sums[s] / rows;
         means[s] = sums->offset[s] + mean;

@@ -229,6 +229,14 @@ def test_the_textbook_form_is_that_of_the_windows_less_their_waveforms(tmp_path)
     np.testing.assert_allclose(scores - scores[0], want - want[0], atol=1e-4)
 
 
+def test_waveforms_that_cannot_be_told_from_leakage_are_pointed_out(tmp_path):
+    clone, victim = (
+        x.changed(lambda w: w + 10 * np.arange(16)[:, None]) for x in pair(5, 200, 5, leaking=[])
+    )
+    clone.plaintexts[:], clone.keys[:] = np.arange(16), 0
+    assert "different waveforms" in " ".join(attack(tmp_path, clone, victim).stage("profile")["notes"])
+
+
 def long_key(folder, spread, traces_a_key=1, length=4, **profile):
     """A key of 100 bytes is loaded, whose weights show in one sample. Gives the stages and those weights."""
     random = np.random.default_rng(21)
@@ -311,6 +319,14 @@ def test_leakage_that_profiling_missed_is_found_as_a_correlation_attack_finds_it
     assert done.stage("profile")["silent_sboxes"] == [3]
     assert done.final()["log2_rank"] == 0
     assert np.corrcoef(done.scores()[3], correlations)[0, 1] > 0.7
+
+
+def test_a_masked_sbox_without_leakage_costs_no_more_than_its_byte(tmp_path):
+    (clone, masks), (victim, _) = masked(13, 1000), masked(13, 1000, KEY)
+    for made in clone, victim:
+        made.windows[:, 3, 38] = np.random.default_rng(1).normal(4, 0.7, 1000)
+    for options in {"model": "template"}, {"fields": {"masks": masks}, "known_masks": True}:
+        assert attack(tmp_path, clone, victim, **options).final()["log2_rank"] <= 8
 
 
 def test_attacking_an_sbox_without_leakage_costs_no_more_than_its_byte(tmp_path):
