@@ -56,10 +56,11 @@ static double steadiest_delta(probe a, probe least, probe b) {
 
 /* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key
  * is the best or below the median the bound only levels off. */
-static void choose_delta(estimator *self) {
+static void choose_delta(estimator *self, bool joint) {
     const double negligible = 0.01, near = 1, limit = 0x1p100;
-    /* So few keys are easily hit, and a higher delta would hide the lefts that only round 2 lifts. */
-    const double few_keys = log(100);
+    /* So few keys are easily hit, and a higher delta would hide the lefts that only round 2 lifts. It lifts
+     * them far more in the joint rank. */
+    const double few_keys = log(joint ? 1e4 : 100);
     probe behind = probe_at(self, 2), best = probe_at(self, 1), ahead;
     double factor = 0.5;
     if (behind.bound < best.bound && best.bound >= few_keys) {
@@ -199,7 +200,7 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
     const sc_rank_settings *settings = self->settings;
     for (size_t c = 0; c < SC_COLUMNS; c++)
         sc_pool_start(self->pools[c], joint);
-    choose_delta(self);
+    choose_delta(self, joint);
     *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
     size_t budget = settings->samples ? settings->samples : SC_AES256_SAMPLES,
            most = most_effort(self, budget);
