@@ -65,7 +65,8 @@ def compare(bench: Bench, test: str, beside_reading: bool = False) -> Iterator[R
     traces = np.load(path, mmap_mode="r")
     field, width = ("groups", 1) if test == "ttest" else ("plaintexts", 16)
     source = {"type": "ingest", "path": "traces.npy", field: f"{field}.npy"}
-    ours = bench.run({"device": source, "test": {"type": "leakage", "inputs": ["device"], "tests": [test]}})
+    stages = {"device": source, "test": {"type": "leakage", "inputs": ["device"], "tests": [test]}}
+    ours = bench.run(stages)
     read = reading(traces.nbytes, path)
     limits = {
         "reading the file": read.seconds,
@@ -81,7 +82,12 @@ def compare(bench: Bench, test: str, beside_reading: bool = False) -> Iterator[R
     row = Row(job, shape, "run", ours, "SCALib", peer, bytes_read=size, flops=flops, limits=limits)
     yield row
     if beside_reading:
-        yield replace(row, peer_name="reading the file", peer=read, goal=0.5)
+        # The reading is timed inside its process, so our start and end are taken off too.
+        idle = bench.run({**stages, "device": {**source, "range": [0, 200]}})
+        alone = replace(ours, seconds=ours.seconds - idle.seconds)
+        yield replace(
+            row, job="The t-test's pass alone", ours=alone, peer_name="reading the file", peer=read, goal=0.5
+        )
 
 
 def write_traces(bench: Bench, count: int, length: int, dtype: str) -> None:
