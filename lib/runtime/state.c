@@ -96,6 +96,7 @@ static sc_bytes pack_checkpoint(const sc_stage *stage, bool finished) {
     checkpoint.n_files = stage->files.count;
     checkpoint.files = stage->files.items;
     checkpoint.report = report;
+    checkpoint.release = SC_VERSION;
     sc_bytes packed = sc_message_pack(&checkpoint);
     sc_progress_free(checkpoint.progress, checkpoint.n_progress);
     return packed;
@@ -184,5 +185,9 @@ bool sc_stage_restore(sc_stage *stage, const char *path, sc_error *err) {
     if (stage->resumption)
         fprintf(stderr, "%s\n", stage->resumption);
     pthread_mutex_unlock(&stage->lock);
+    if (ok && data && checkpoint->fingerprint == stage->fingerprint &&
+        strcmp(checkpoint->release, SC_VERSION) != 0)
+        sc_stage_note(stage, "It keeps work of another release of sidestream. If the changelog lists a fault "
+                             "that applies to this evaluation, run it again with --fresh.");
     return ok;
 }

@@ -35,6 +35,8 @@ def test_a_run_folder_keeps_all_its_work(folder):
     after = rerun(folder, "--out", "run")
     assert [after["stages"][name]["resumption"] for name in ("profile", "attack", "rank")] == ["kept"] * 3
     assert after["stages"]["rank"]["attacks"] == before["stages"]["rank"]["attacks"]
+    flagged = any("another release" in note for note in after["stages"]["rank"].get("notes", []))
+    assert flagged == (before["version"] != after["version"])
 
 
 def test_a_saved_model_gives_the_same_scores(folder):
