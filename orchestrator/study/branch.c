@@ -61,6 +61,15 @@ bool sc_branch_hold_files(const sc_branch *branch, sc_error *err) {
     return true;
 }
 
+bool sc_branch_shares_sums(const sc_branch *branch) {
+    const sc_node *nodes = branch->profiler->pipeline->nodes;
+    SC_SCOPED bool *upstream = sc_upstream_of(branch->profiler);
+    for (const sc_node *node = nodes; node < branch->profiler; node++)
+        if (upstream[node - nodes] && sc_node_is(node, "transform") && sc_node_given(node, "products"))
+            return false;
+    return true;
+}
+
 char *sc_branch_stages(const sc_branch *branch) {
     const sc_pipeline *pipeline = branch->ranker->pipeline;
     SC_SCOPED bool *needed = sc_upstream_of(branch->ranker);

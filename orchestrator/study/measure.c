@@ -67,7 +67,8 @@ static bool plan_set(const sc_study *study, const sc_study_point *point, sc_set 
                     .folder = sc_format("%s/runs/%s/%s-%s", study->settings->folder, profiler,
                                         point->pooled ? "pooled" : "unpooled", count),
                     .fresh = study->settings->fresh && !point->curves.rungs,
-                    .head_starts = {study->head_starts, .leads = !point->traces, .pace = study->pace}};
+                    .head_starts = {sc_branch_shares_sums(&study->branch) ? study->head_starts : NULL,
+                                    .leads = !point->traces, .pace = study->pace}};
     if (set->pipeline)
         set->profiler = sc_pipeline_find(set->pipeline, profiler);
     return set->pipeline;

@@ -89,7 +89,8 @@ static bool run_here(sc_set *set, sc_error *err) {
         (fresh && !sc_path_remove(cost_path, err)))
         return false;
     set->fresh = false; /* for another try, should this process die */
-    sc_head_starts_use(&set->head_starts);
+    if (set->head_starts.folder)
+        sc_head_starts_use(&set->head_starts);
     const sc_placement *placement = sc_placement_inside(pipeline);
     bool ok = true;
     for (const sc_node *node = pipeline->nodes; ok && node < pipeline->nodes + pipeline->node_count; node++) {

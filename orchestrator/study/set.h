@@ -12,7 +12,7 @@ typedef struct {
     const sc_node *profiler;
     char *folder;
     bool fresh;
-    sc_head_starts head_starts; /* a run that does not lead is given the pace of the one that did */
+    sc_head_starts head_starts; /* none without a folder; one that does not lead is given the pace */
 
     double seconds; /* of processor time, to read the profiling traces and fit */
     sc_error error; /* none if the folder holds a complete result */

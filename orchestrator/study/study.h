@@ -29,6 +29,10 @@ bool *sc_upstream_of(const sc_node *last);
 /* Opens the branch's files once for all its runs. */
 bool sc_branch_hold_files(const sc_branch *branch, sc_error *err);
 
+/* Whether a trace has the same windows in every set, so that sets can start from the baseline's sums.
+ * Products have not, since they are centred on the means of the set. */
+bool sc_branch_shares_sums(const sc_branch *branch);
+
 /* The YAML of the ranker and of all upstream of it. The caller frees it. */
 char *sc_branch_stages(const sc_branch *branch);
 

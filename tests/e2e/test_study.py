@@ -127,6 +127,32 @@ def test_sets_that_start_from_the_baselines_sums_equal_runs_of_their_own(tmp_pat
     assert os.listdir(tmp_path / "study/state") == ["lock"]
 
 
+def test_a_set_of_products_is_centred_on_its_own_means(tmp_path):
+    random = np.random.default_rng(3)
+    plaintexts, keys, masks = random.integers(0, 256, (3, 4300, 16), np.uint8)
+    keys[:300] = key_bytes()
+    traces = random.normal(0, 0.5, (4300, 8))
+    traces[:, [0, 4]] += WEIGHT[masks][:, :2]
+    traces[:, [2, 6]] += WEIGHT[SBOX[plaintexts ^ keys] ^ masks][:, :2]
+    files = ingest(tmp_path, "all", traces, plaintexts=plaintexts, keys=keys)
+    stages = evaluation(
+        {**files, "range": [300, 4300]},
+        {**files, "range": [0, 300]},
+        {"start": 0, "stride": 4, "length": 4},
+        pairs={
+            "type": "transform",
+            "inputs": ["clone", "victim"],
+            "products": [{"first": [0, 2], "second": [2, 4], "at": [0, 4]}],
+        },
+        pool={"inputs": ["pairs"], "sboxes": [0, 1]},
+        profile={"labels": "hamming-weight"},
+    )
+    study(tmp_path, stages)
+    kept, alone = tmp_path / "study/runs/profile/unpooled-2000", tmp_path / "alone"
+    sidestream("run", kept / "pipeline.yaml", "--out", alone)
+    assert (kept / "profile/model.profile").read_bytes() == (alone / "profile/model.profile").read_bytes()
+
+
 def test_two_ratios_may_leave_the_same_traces(tmp_path):
     found = study(tmp_path, device(12, 300, {"model": "stochastic"}, noise=0.01))["profile"]
     assert [x["profiling_traces"] for x in found["points"] if x["ratio"]] == [6, 6, 3, 3, 1, 1, 1, 1]
