@@ -216,6 +216,9 @@ static bool finish_ets(sc_writer *writer, sc_error *err) {
         return cannot_write(samples->path, err);
     for (sc_field_id field = 0; field < SC_FIELD_COUNT; field++)
         unlink(writer->outputs[field].partial);
+    /* An export that release 0.1.0 began is written anew, and these hold its samples. */
+    unlink(hidden_path(&writer->pool, samples->path, "traces"));
+    unlink(hidden_path(&writer->pool, samples->path, "whole"));
     return true;
 }
 

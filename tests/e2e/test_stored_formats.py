@@ -7,7 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 from sidestream import Client
-from support import ROOT, sidestream
+from support import ROOT, ingest, run, sidestream
 
 
 def archives(kind):
@@ -86,3 +86,11 @@ def test_a_study_keeps_its_fits_and_their_times(study):
     assert [result["stages"]["profile"]["resumption"] for result in results] == ["kept"] * len(
         before["points"]
     )
+
+
+def test_an_ets_export_removes_what_the_first_release_left_of_it(tmp_path):
+    for part in "traces", "whole":
+        (tmp_path / f".saved.ets.{part}").write_bytes(bytes(1000))
+    save = {"type": "export", "inputs": ["device"], "path": "saved.ets"}
+    run(tmp_path, {"device": ingest(tmp_path, "device", np.ones((5, 20), np.int8)), "save": save})
+    assert [path.name for path in tmp_path.iterdir() if "saved" in path.name] == ["saved.ets"]
