@@ -9,7 +9,7 @@ LIBRARY_LINKS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 # program takes these from their archives, with what they need in turn. SHARED=1 does not, as a package must not.
 ARCHIVES := lapacke openblas gfortran quadmath fftw3 fftw3f matio hdf5 sz aec z deflate xxhash yaml jansson \
             lmdb protobuf-c zmq pgm norm protokit bsd md stdc++
-ARCHIVE_LINKS := -static-libgcc -Wl,-Bstatic $(ARCHIVES:%=-l%) -Wl,-Bdynamic -lsodium -lgssapi_krb5
+ARCHIVE_LINKS := -static-libgcc -Wl,-Bstatic $(ARCHIVES:%=-l%) -Wl,-Bdynamic -lsodium -lgssapi_krb5 -lcurl -lcrypto
 
 CFLAGS ?= -O2 -g
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DSC_VERSION='"$(VERSION)"' -I. -Ilib -isystem $(BUILD)/generated \

@@ -111,7 +111,7 @@ bool sc_matlab_read(sc_contents *contents, const sc_blob *blob, sc_error *err) {
     bool ok = sc_matlab_locate(contents, blob, &entries, &count, err);
     contents->either_way = true;
     SC_HDF5_LOCKED();
-    Mat_LogInitFunc("sidestream", keep_quiet);
+    Mat_LogInitFunc("sidestream", (void *)keep_quiet); /* its message is const in later releases */
     mat_t *file = ok ? Mat_Open(blob->path, MAT_ACC_RDONLY) : NULL;
     ok = ok && (file || sc_refuse(err, "the MATLAB header is damaged"));
     for (size_t i = 0; ok && i < count; i++) {
