@@ -15,7 +15,29 @@ typedef struct {
     double *slopes;  /* samples x BITS: first the products of the two, then the regression */
     double *squares; /* samples */
     double *noise;   /* samples: what the regression leaves of the squares */
+
+    size_t count, size; /* windows, and samples in each */
+    double rows;        /* of each window */
+    double *bit_means;  /* windows x BITS */
+    bool *varied;       /* by window */
 } within;
+
+static within new_within(size_t count, size_t size, double rows) {
+    double *room = SC_NEW(double, (BITS + 2) * size + count * BITS);
+    return (within){.slopes = room,
+                    room + BITS * size,
+                    room + (BITS + 1) * size,
+                    count,
+                    size,
+                    rows,
+                    room + (BITS + 2) * size,
+                    SC_NEW(bool, count)};
+}
+
+static void clear_within(within *all) {
+    free(all->slopes);
+    free(all->varied);
+}
 
 /* Also writes the window's means: of its samples, and of the functions of its values. */
 static void add_window(const sc_classes *classes, within *all, double *means, double *bit_means) {
@@ -51,14 +73,13 @@ static void regress(within *all, size_t size) {
 
 /* An F-test of each sample. Only windows whose values vary can tell a baseline from leakage: under one loaded
  * key, the windows' means are all the leakage there is. */
-static bool differ(const sc_classes *const *windows, size_t count, const double *baselines,
-                   const double *noise) {
-    size_t size = windows[0]->size, varied = 0;
+static bool differ(const within *all, const double *baselines) {
+    size_t count = all->count, size = all->size, varied = 0;
     SC_SCOPED size_t *numbers = SC_NEW(size_t, count);
     for (size_t w = 0; w < count; w++)
-        if (sc_classes_vary(windows[w]->sums))
+        if (all->varied[w])
             numbers[varied++] = w;
-    double rows = windows[0]->rows, freedom = (rows - 1) * (double)count - BITS;
+    double rows = all->rows, freedom = (rows - 1) * (double)count - BITS;
     if (varied < 2 || freedom < 1)
         return false;
     double most = sc_f_threshold(false_alarm / (double)size, varied - 1.0, freedom);
@@ -69,29 +90,73 @@ static bool differ(const sc_classes *const *windows, size_t count, const double 
             total += gap;
             squares += gap * gap;
         }
-        if (rows * (squares - total * total / varied) / (varied - 1.0) > most * noise[i] / freedom)
+        if (rows * (squares - total * total / varied) / (varied - 1.0) > most * all->noise[i] / freedom)
             return true;
     }
     return false;
 }
 
+/* Turns the windows' means into their baselines. */
+static bool take_off_leakage(within *all, double *baselines) {
+    double usual[BITS] = {0};
+    regress(all, all->size);
+    for (size_t at = 0; at < all->count * BITS; at++)
+        usual[at % BITS] += all->bit_means[at] / (double)all->count;
+    for (size_t w = 0; w < all->count; w++)
+        for (size_t i = 0; i < all->size; i++)
+            for (size_t bit = 0; bit < BITS; bit++)
+                baselines[w * all->size + i] -=
+                    all->slopes[i * BITS + bit] * (all->bit_means[w * BITS + bit] - usual[bit]);
+    return differ(all, baselines);
+}
+
 bool sc_find_baselines(const sc_classes *const *windows, size_t count, double *baselines) {
     if (count < 2 || windows[0]->rows < 2)
         return false;
-    size_t size = windows[0]->size;
-    SC_SCOPED double *room = SC_NEW(double, (BITS + 2) * size);
-    SC_SCOPED double *bit_means = SC_NEW(double, (count * BITS));
-    within all = {.slopes = room, .squares = room + BITS * size, .noise = room + (BITS + 1) * size};
-    double usual[BITS] = {0};
-    for (size_t w = 0; w < count; w++)
-        add_window(windows[w], &all, baselines + w * size, bit_means + w * BITS);
-    regress(&all, size);
-    for (size_t at = 0; at < count * BITS; at++)
-        usual[at % BITS] += bit_means[at] / (double)count;
-    for (size_t w = 0; w < count; w++)
-        for (size_t i = 0; i < size; i++)
-            for (size_t bit = 0; bit < BITS; bit++)
-                baselines[w * size + i] -=
-                    all.slopes[i * BITS + bit] * (bit_means[w * BITS + bit] - usual[bit]);
-    return differ(windows, count, baselines, all.noise);
+    SC_CLEANUP(clear_within) within all = new_within(count, windows[0]->size, windows[0]->rows);
+    for (size_t w = 0; w < count; w++) {
+        add_window(windows[w], &all, baselines + w * all.size, all.bit_means + w * BITS);
+        all.varied[w] = sc_classes_vary(windows[w]->sums);
+    }
+    return take_off_leakage(&all, baselines);
+}
+
+/* Takes out of sums around the pool's means what one window's own means add to them. */
+static void remove_between(within *all, const double *gaps, const double *bit_gaps) {
+    for (size_t bit = 0; bit < BITS; bit++)
+        for (size_t other = 0; other < BITS; other++)
+            all->gram[bit * BITS + other] -= all->rows * bit_gaps[bit] * bit_gaps[other];
+    for (size_t i = 0; i < all->size; i++) {
+        all->squares[i] -= all->rows * gaps[i] * gaps[i];
+        for (size_t bit = 0; bit < BITS; bit++)
+            all->slopes[i * BITS + bit] -= all->rows * gaps[i] * bit_gaps[bit];
+    }
+}
+
+bool sc_find_pooled_baselines(sc_pooled_sums sums, double *baselines) {
+    size_t count = sc_pooled_windows(sums), size = sums.classes->samples;
+    SC_CLEANUP(clear_within) within all = new_within(count, size, sums.totals->counts[0]);
+    if (count < 2 || all.rows < 2)
+        return false;
+    SC_SCOPED sc_classes *pool = sc_classes_new(sums.classes);
+    SC_SCOPED double *means = SC_NEW(double, 3 * size);
+    double *gaps = means + size, *rounding = gaps + size, bit_means[BITS], bit_gaps[BITS];
+    add_window(pool, &all, means, bit_means);
+    for (size_t i = 0; i < size; i++)
+        rounding[i] = 1e-12 * all.squares[i];
+    for (size_t w = 0; w < count; w++) {
+        for (size_t i = 0, at = w * size; i < size; i++, at++) {
+            baselines[at] = sums.totals->offset[at] + sums.totals->sums[at] / all.rows;
+            gaps[i] = baselines[at] - means[i];
+        }
+        sc_basis_means(sums.classes->classes, sums.bits->sums + w * SC_VALUE_BITS, all.rows,
+                       all.bit_means + w * BITS);
+        for (size_t bit = 0; bit < BITS; bit++)
+            bit_gaps[bit] = all.bit_means[w * BITS + bit] - bit_means[bit];
+        remove_between(&all, gaps, bit_gaps);
+        all.varied[w] = sc_pooled_window_varies(sums, w);
+    }
+    for (size_t i = 0; i < size; i++)
+        all.squares[i] = fmax(all.squares[i], rounding[i]);
+    return take_off_leakage(&all, baselines);
 }

@@ -78,3 +78,11 @@ void sc_basis_evaluate(const sc_basis *basis, size_t count, double *values) {
     sc_multiply((const double *)(basis->recipes + 1), plain_functions(basis->classes), count, SC_BASIS_SIZE,
                 basis->classes, 0, values);
 }
+
+void sc_basis_means(size_t classes, const double *ones, double rows, double *means) {
+    means[0] = -4;
+    for (size_t bit = 0; bit < SC_SLOPES; bit++)
+        means[0] += ones[bit] / rows;
+    for (size_t f = 1; f < SC_SLOPES; f++)
+        means[f] = classes == SC_VALUES ? ones[f - 1] / rows - 0.5 : 0;
+}

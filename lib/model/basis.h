@@ -23,6 +23,9 @@ void sc_basis_moments(const sc_basis *basis, const double *totals, size_t n, dou
 /* From those, the least-squares coefficients (8 x n) of the slopes. */
 void sc_basis_slopes(const sc_basis *basis, const double *moments, size_t n, double *slopes);
 
+/* Writes the means of the 8 plain slopes over some rows, from how many of them have each bit set. */
+void sc_basis_means(size_t classes, const double *ones, double rows, double *means);
+
 /* Writes the values (count x classes) of the first `count` slopes' functions. */
 void sc_basis_evaluate(const sc_basis *basis, size_t count, double *values);
 

@@ -127,12 +127,20 @@ bool sc_classes_skewed(const sc_class_sums *sums) {
 }
 
 bool sc_classes_vary(const sc_class_sums *sums) {
-    const double least_weight_variance = 0.5;
     double rows = sc_class_sums_rows(sums), total = 0, squares = 0;
     for (size_t c = 0; c < sums->classes; c++) {
         double weight = (double)sc_class_weight(sums->classes, c);
         total += sums->counts[c] * weight;
         squares += sums->counts[c] * weight * weight;
     }
-    return squares * rows - total * total >= least_weight_variance * rows * rows;
+    return squares * rows - total * total >= SC_LEAST_VALUE_VARIANCE * rows * rows;
+}
+
+uint8_t *sc_weights_of(const uint8_t *values, size_t count) {
+    uint8_t *weights = SC_NEW(uint8_t, count), table[SC_VALUES];
+    for (size_t value = 0; value < SC_VALUES; value++)
+        table[value] = sc_labels_class(SC_LABELS_WEIGHT, (uint8_t)value);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = table[values[i]];
+    return weights;
 }

@@ -32,8 +32,14 @@ void sc_classes_class_scatter(const sc_classes *classes, size_t class, double *s
 /* Whether far more classes are empty than uniform values would leave. */
 bool sc_classes_skewed(const sc_class_sums *sums);
 
-/* Whether the Hamming weights have at least a quarter of the variance that uniform values give. */
+/* A quarter of the variance of the Hamming weight of uniform values. */
+#define SC_LEAST_VALUE_VARIANCE 0.5
+
+/* Whether the Hamming weights have that much. */
 bool sc_classes_vary(const sc_class_sums *sums);
+
+/* The Hamming weights of some values. The caller frees them. */
+uint8_t *sc_weights_of(const uint8_t *values, size_t count);
 
 /* The share of the 256 values that are in a class, of 256 or of 9. */
 double sc_class_share(size_t classes, size_t class);

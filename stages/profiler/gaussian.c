@@ -60,8 +60,7 @@ static void choose_columns(const sc_layout *layout, const sc_class_sums *sums, u
 static bool find_rough_baselines(const sc_profiling *profiling, double **baselines, sc_error *err) {
     enum { LEAST_TRACES = 256, MOST_LIVE_TRACES = 2048, MOST_TRACES = 1 << 16 };
     size_t most = profiling->streams[0]->live ? MOST_LIVE_TRACES : MOST_TRACES;
-    return sc_profiling_baselines(profiling, (sc_baseline_search){SC_LABELS_WEIGHT, LEAST_TRACES, most},
-                                  baselines, err);
+    return sc_profiling_baselines(profiling, (sc_baseline_search){LEAST_TRACES, most}, baselines, err);
 }
 
 static bool run_pilot(const sc_layout *layout, uint32_t *columns, sc_error *err) {
@@ -70,9 +69,9 @@ static bool run_pilot(const sc_layout *layout, uint32_t *columns, sc_error *err)
     if (!sc_layout_plan(&light, true, err))
         return false;
     SC_SCOPED double *baselines = NULL;
-    if (!layout->light_count && !find_rough_baselines(layout->profiling, &baselines, err))
+    if (!layout->shared && !find_rough_baselines(layout->profiling, &baselines, err))
         return false;
-    light.baselines = layout->light_count ? layout->baselines : baselines;
+    light.baselines = layout->shared ? layout->baselines : baselines;
     sc_stage *stage = layout->profiling->stage;
     sc_stage_activity(stage, "choosing %zu of the %zu samples of a window", layout->kept, light.kept);
     if (layout->family == SC_TEMPLATE && sc_layout_ranking(layout) == SC_BY_EVIDENCE &&
@@ -128,7 +127,7 @@ static bool take_again(void *context, const sc_sums *chunk, sc_error *err) {
     return true;
 }
 
-/* Release 0.1.0 kept no light cells, and pooled the windows with their baselines. */
+/* Release 0.1.0 kept nothing of each window, and pooled the windows with their baselines. */
 static bool sum_again(progress *run, size_t routes_done, sc_error *err) {
     const sc_profiling *profiling = run->layout->profiling;
     for (size_t route = 0, before = 0; route < profiling->stream_count; route++) {
@@ -155,7 +154,7 @@ static bool restore(progress *run, sc_error *err) {
     if (!data)
         return true;
     SC_MESSAGE Sc__Sums *message = sc_message_unpack(&sc__sums__descriptor, data, stored.size, err);
-    if (message && run->layout->light_count && message->n_sums == run->layout->cell_count)
+    if (message && run->layout->shared && message->n_sums == run->layout->cell_count)
         return sum_again(run, message->route, err);
     return message && sc_sums_unpack(run->sums, message, err);
 }
@@ -196,7 +195,7 @@ static bool sum_sources(progress *run, sc_error *err) {
 
 bool sc_profile_gaussian(sc_layout layout, sc_error *err) {
     progress run = {&layout, sc_sums_new(&layout)};
-    bool ok = (!layout.light_count || find_rough_baselines(layout.profiling, &layout.baselines, err)) &&
+    bool ok = (!layout.shared || find_rough_baselines(layout.profiling, &layout.baselines, err)) &&
               settle_columns(&layout, err) && restore(&run, err) && sum_sources(&run, err) &&
               sc_refit(&layout, run.sums, &run.first, true, err);
     if (ok)

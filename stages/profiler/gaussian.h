@@ -31,11 +31,9 @@ typedef struct {
     unsigned moments;
     bool by_view; /* a cell of sums for each view, else for each part */
     size_t cell_count;
-    /* Where views share a cell, rough baselines (windows x length, or NULL) are taken from them first. After
-     * the cells come light ones, for each view and by Hamming weight, from which the exact baselines are
-     * found. */
+    /* Where views share a cell, rough baselines (windows x length, or NULL) are taken from them first. */
     double *baselines;
-    size_t light_count;
+    bool shared;         /* so it is, in the main pass: the sums then have all that sc_sums_of_part() gives */
     const sc_node *host; /* the profiler that does the summing for all that keep these sums */
     size_t sharers;      /* how many those are */
 } sc_layout;
@@ -100,6 +98,7 @@ typedef struct {
 
 sc_sums *sc_sums_new(const sc_layout *layout);
 void sc_sums_free(sc_sums *sums); /* accepts NULL */
+sc_pooled_sums sc_sums_of_part(const sc_sums *sums, size_t part);
 /* Frees the census and the ledger. */
 void sc_sums_clear_accounts(sc_sums *sums);
 void sc_sums_clear(sc_sums *sums);

@@ -16,9 +16,9 @@ enum {
 };
 
 double sc_layout_bytes(const sc_layout *layout) {
+    size_t of_windows = layout->shared ? sc_layout_views(layout) * (layout->kept + SC_VALUE_BITS) : 0;
     return layout->cell_count * sc_class_sums_bytes(layout->classes, layout->kept, layout->moments) +
-           layout->light_count *
-               sc_class_sums_bytes(sc_labels_classes(SC_LABELS_WEIGHT), layout->kept, SC_KEEP_SQUARES);
+           sc_class_sums_bytes(1, of_windows, 0);
 }
 
 sc_ranking sc_layout_ranking(const sc_layout *layout) {
@@ -88,15 +88,15 @@ bool sc_layout_plan(sc_layout *layout, bool pilot, sc_error *err) {
     layout->moments = sc_family_moments(layout->family) |
                       (ranking == SC_BY_SOST || ranking == SC_BY_SNR ? SC_KEEP_SQUARES : 0);
     layout->cell_count = sc_layout_views(layout);
-    layout->light_count = 0;
+    layout->shared = false;
     layout->by_view =
         !pilot && layout->cell_count <= MOST_SEPARATE_VIEWS && sc_layout_bytes(layout) <= MOST_BYTES / 4.0;
     if (!layout->by_view)
         layout->cell_count = sc_layout_parts(layout);
     if (pilot)
         plan_pilot(layout);
-    else if (layout->cell_count < sc_layout_views(layout))
-        layout->light_count = sc_layout_views(layout);
+    else
+        layout->shared = layout->cell_count < sc_layout_views(layout);
     return check_limits(layout, err);
 }
 

@@ -285,9 +285,8 @@ bool sc_profile_mlp(const sc_profiling *profiling, const sc_mlp_options *options
     note_unused_options(profiling->stage);
     SC_SCOPED double *baselines = NULL;
     enum { COMPARED_TRACES = 4096 };
-    if (!sc_profiling_baselines(profiling,
-                                (sc_baseline_search){SC_LABELS_IDENTITY, COMPARED_TRACES, COMPARED_TRACES},
-                                &baselines, err))
+    if (!sc_profiling_baselines(profiling, (sc_baseline_search){COMPARED_TRACES, COMPARED_TRACES}, &baselines,
+                                err))
         return false;
     SC_SCOPED sc_mlp_trainer **trainers = SC_NEW(sc_mlp_trainer *, profiling->pool_count);
     SC_SCOPED sc_mlp_evidence *evidence = SC_NEW(sc_mlp_evidence, profiling->windows.count);

@@ -3,6 +3,7 @@
 #define SC_STAGES_PROFILER_H
 
 #include "model/faint.h"
+#include "model/pooled_sums.h"
 #include "runtime/stage.h"
 #include "stages/common/profile.h"
 #include "stats/class_sums.h"
@@ -46,7 +47,6 @@ bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range posi
 
 /* How the windows are compared: on `least` traces, then on more until their values vary. */
 typedef struct {
-    sc_labels labels;
     size_t least, most;
 } sc_baseline_search;
 
@@ -54,6 +54,23 @@ typedef struct {
  * in theirs. The caller frees them. */
 bool sc_profiling_baselines(const sc_profiling *profiling, sc_baseline_search search, double **baselines,
                             sc_error *err);
+
+static inline size_t sc_pool_size(const sc_windows *windows, size_t pool) {
+    size_t count = 0;
+    for (size_t w = 0; w < windows->count; w++)
+        count += windows->pools[w] == pool;
+    return count;
+}
+
+typedef struct {
+    const sc_windows *windows;
+    size_t pool;
+    const uint32_t *columns; /* of a window, or NULL for all */
+    const double *baselines; /* windows x length, to be subtracted; or NULL */
+} sc_pool_view;
+
+/* Adds the usable traces. `values` is rows x all windows. */
+void sc_pool_batch(sc_pooled_sums sums, sc_pool_view view, const sc_batch *batch, const uint8_t *values);
 
 /* Refuses own labels that look like Hamming weights but are read as values: they would give a model of
  * nonsense, and a rank that looks secure. Call it once the sources have ended. */

@@ -22,36 +22,44 @@ static const uint32_t *columns_of(const sc_layout *layout, size_t part) {
     return layout->columns ? layout->columns + part * layout->kept : NULL;
 }
 
-/* A model of shared sums is of the windows less their rough baselines, and so at the level of those. */
-static void level_with_rough(const sc_layout *layout, const size_t *views, size_t count, double *found) {
-    SC_SCOPED double *gap = SC_NEW(double, 2 * layout->kept);
-    double *rough = gap + layout->kept;
+/* A model of shared sums is of the windows less their rough baselines, so what is left of the baselines in
+ * those sums must come to nothing on average. */
+static bool find_in_shared(const refit *job, size_t part, const size_t *views, size_t count, double *found) {
+    const sc_layout *layout = job->layout;
+    sc_pooled_sums sums = sc_sums_of_part(job->sums, part);
+    if (!sc_find_pooled_baselines(sums, found) && !layout->baselines)
+        return false;
+    SC_SCOPED double *mean = SC_NEW(double, 2 * layout->kept);
+    double *rough = mean + layout->kept;
+    for (size_t at = 0; at < count * layout->kept; at++)
+        mean[at % layout->kept] += found[at] / (double)count;
     for (size_t v = 0; v < count; v++) {
         sc_layout_baseline(layout, layout->baselines, views[v], rough);
         for (size_t i = 0; i < layout->kept; i++)
-            gap[i] += (found[v * layout->kept + i] - rough[i]) / (double)count;
+            found[v * layout->kept + i] += rough[i] - mean[i];
     }
+    return true;
+}
+
+static bool find_in_views(const refit *job, const size_t *views, size_t count, double *found) {
+    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, count);
     for (size_t v = 0; v < count; v++)
-        for (size_t i = 0; i < layout->kept; i++)
-            found[v * layout->kept + i] -= gap[i];
+        cells[v] = job->cells[views[v]];
+    return sc_find_baselines(cells, count, found);
 }
 
 static void find_baselines(refit *job, size_t part) {
     const sc_layout *layout = job->layout;
     const sc_windows *windows = &layout->profiling->windows;
-    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, windows->count);
     SC_SCOPED size_t *views = SC_NEW(size_t, windows->count);
     size_t count = 0, kept = layout->kept;
     for (size_t view = 0; view < sc_layout_views(layout); view++)
-        if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] != SC_WINDOW_QUIET) {
-            cells[count] = job->cells[layout->by_view ? view : layout->cell_count + view];
+        if (sc_layout_part(layout, view) == part && job->presence[view % windows->count] != SC_WINDOW_QUIET)
             views[count++] = view;
-        }
     SC_SCOPED double *found = SC_NEW(double, (count * kept));
-    if (!sc_find_baselines(cells, count, found) && !(layout->baselines && count > 1 && cells[0]->rows > 1))
+    if (!(layout->shared ? find_in_shared(job, part, views, count, found)
+                         : find_in_views(job, views, count, found)))
         return;
-    if (!layout->by_view)
-        level_with_rough(layout, views, count, found);
     if (!job->baselines)
         job->baselines = SC_NEW(double, (windows->count * windows->length));
     for (size_t at = 0; at < count * kept; at++)
@@ -189,19 +197,19 @@ bool sc_refit(const sc_layout *layout, const sc_sums *sums, sc_first_traces *fir
     size_t part_count = sc_layout_parts(layout), windows = layout->profiling->windows.count;
     SC_SCOPED sc_presence *presence = SC_NEW(sc_presence, windows);
     SC_SCOPED sc_part_fit *parts = SC_NEW(sc_part_fit, part_count);
-    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, sums->cell_count);
-    for (size_t i = 0; i < sums->cell_count; i++)
+    SC_SCOPED const sc_classes **cells = SC_NEW(const sc_classes *, layout->cell_count);
+    for (size_t i = 0; i < layout->cell_count; i++)
         cells[i] = sc_classes_new(sums->cells[i]);
     refit job = {layout, sums, cells, first, last, presence, parts};
     if (layout->by_view)
         sc_find_presence(cells, windows, presence);
-    for (size_t part = 0; (layout->by_view || layout->light_count) && part < part_count; part++)
+    for (size_t part = 0; (layout->by_view || layout->shared) && part < part_count; part++)
         find_baselines(&job, part);
     sc_parallel_for(part_count, fit_part, &job);
     bool ok = (!last || check_last_fit(&job, err)) && publish(&job, err);
     for (size_t part = 0; part < part_count; part++)
         clear_part(&parts[part]);
-    for (size_t i = 0; i < sums->cell_count; i++)
+    for (size_t i = 0; i < layout->cell_count; i++)
         free((void *)cells[i]);
     free(job.baselines);
     return ok;

@@ -8,14 +8,23 @@
 
 sc_sums *sc_sums_new(const sc_layout *layout) {
     sc_sums *sums = SC_NEW(sc_sums, 1);
-    size_t count = layout->cell_count + layout->light_count;
+    size_t parts = layout->cell_count, count = layout->shared ? 3 * parts : parts;
     *sums = (sc_sums){SC_NEW(sc_class_sums *, count), count};
-    for (size_t i = 0; i < count; i++)
-        sums->cells[i] =
-            i < layout->cell_count
-                ? sc_class_sums_new(layout->classes, layout->kept, layout->moments)
-                : sc_class_sums_new(sc_labels_classes(SC_LABELS_WEIGHT), layout->kept, SC_KEEP_SQUARES);
+    for (size_t i = 0; i < parts && !layout->shared; i++)
+        sums->cells[i] = sc_class_sums_new(layout->classes, layout->kept, layout->moments);
+    for (size_t i = 0; i < parts && layout->shared; i++) {
+        size_t windows = sc_pool_size(&layout->profiling->windows, i % layout->profiling->pool_count);
+        sc_pooled_sums made = sc_pooled_sums_new(windows, layout->classes, layout->kept, layout->moments);
+        sums->cells[i] = made.classes;
+        sums->cells[parts + i] = made.totals;
+        sums->cells[2 * parts + i] = made.bits;
+    }
     return sums;
+}
+
+sc_pooled_sums sc_sums_of_part(const sc_sums *sums, size_t part) {
+    size_t parts = sums->cell_count / 3;
+    return (sc_pooled_sums){sums->cells[part], sums->cells[parts + part], sums->cells[2 * parts + part]};
 }
 
 void sc_sums_clear_accounts(sc_sums *sums) {
@@ -78,16 +87,6 @@ bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err) {
            sc_ledger_add_packed(&sums->ledger, message->ledger.data, message->ledger.len, err);
 }
 
-/* The caller frees them. */
-static uint8_t *weights_of(const uint8_t *values, size_t count) {
-    uint8_t *weights = SC_NEW(uint8_t, count), table[SC_VALUES];
-    for (size_t value = 0; value < SC_VALUES; value++)
-        table[value] = sc_labels_class(SC_LABELS_WEIGHT, (uint8_t)value);
-    for (size_t i = 0; i < count; i++)
-        weights[i] = table[values[i]];
-    return weights;
-}
-
 typedef struct {
     sc_sums *sums;
     const sc_layout *layout;
@@ -110,23 +109,35 @@ static void add_view(void *context, size_t view, size_t worker) {
     sc_class_sums_add_less(job->sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
                            sc_layout_baseline(layout, layout->baselines, view, baseline),
                            (sc_row_classes){classes + first, windows, job->batch->rejected});
-    if (layout->light_count)
-        sc_class_sums_add(job->sums->cells[layout->cell_count + view], samples,
-                          (sc_row_classes){job->weights + first, windows, job->batch->rejected});
 }
 
-static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
+static void add_parts(sc_sums *sums, const sc_layout *layout, const sc_batch *batch, const uint8_t *values) {
+    const sc_profiling *profiling = layout->profiling;
+    for (size_t part = 0; part < layout->cell_count; part++) {
+        sc_pool_view view = {&profiling->windows, part % profiling->pool_count,
+                             layout->columns ? layout->columns + part * layout->kept : NULL,
+                             layout->baselines};
+        size_t share = part / profiling->pool_count;
+        sc_pool_batch(sc_sums_of_part(sums, part), view, batch,
+                      values + share * batch->samples.rows * profiling->windows.count);
+    }
+}
+
+static void add_views(sc_sums *sums, const sc_layout *layout, const sc_batch *batch, const uint8_t *values) {
     enum { WORTH_THREADS = 1 << 12 /* windows */ };
     size_t views = sc_layout_views(layout), count = batch->samples.rows * views;
-    SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
-    SC_SCOPED uint8_t *weights =
-        layout->classes != SC_VALUES || layout->light_count ? weights_of(values, count) : NULL;
+    SC_SCOPED uint8_t *weights = layout->classes != SC_VALUES ? sc_weights_of(values, count) : NULL;
     addition job = {sums, layout, batch, values, weights};
     if (sums->urgent && layout->cell_count == views && count >= WORTH_THREADS)
         sc_parallel_for(views, add_view, &job);
     else
         for (size_t view = 0; view < views; view++)
             add_view(&job, view, 0);
+}
+
+static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
+    SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
+    (layout->shared ? add_parts : add_views)(sums, layout, batch, values);
     sc_census_observe(&sums->census, batch);
     sc_ledger_add(&sums->ledger, &batch->ledger);
     sums->last = batch->last;

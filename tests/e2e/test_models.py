@@ -275,6 +275,25 @@ def test_the_windows_of_a_long_key_lose_their_waveforms_too(tmp_path, spread, op
     assert done.stage("profile")["perceived_information"] == pytest.approx(capacity, abs=0.05)
 
 
+@pytest.mark.parametrize(("spread", "keys"), [(0, 2), (0, 100), (100, 3000)])
+def test_leakage_of_a_long_keys_values_is_not_taken_for_waveforms(tmp_path, spread, keys):
+    """An attacker who knows the model and the waveforms gets nearly all bytes right."""
+    random = np.random.default_rng(1)
+    key, others = random.integers(0, 256, (1, 128), np.uint8), random.integers(0, 256, (keys, 128), np.uint8)
+    waveforms = random.normal(0, spread, (128, 4))
+
+    def source(name, loaded):
+        windows = random.normal(0, 4, (*loaded.shape, 4)) + waveforms
+        windows[..., 1] += loaded
+        return ingest(tmp_path, name, windows.reshape(len(loaded), -1).astype(np.float32), keys=loaded)
+
+    sources = source("clone", others[np.arange(3000) % keys]), source("victim", np.repeat(key, 1000, axis=0))
+    stages = evaluation(*sources, {"start": 0, "stride": 4, "length": 4}, attack={"curve": False})
+    done = run(tmp_path, stages, cipher="key-load")
+    assert done.stage("profile")["baselines_differ"] == (spread > 0)
+    assert np.mean(done.scores().argmax(1) == key[0]) > 0.95
+
+
 def test_replicas_subtract_the_same_waveforms_and_one_waveform_needs_none(tmp_path):
     stages, _ = long_key(tmp_path, 20)
     want = run(tmp_path, stages, cipher="key-load").scores()
