@@ -38,7 +38,7 @@ def search_row(bench: Bench, traces: Array, offsets: Array, reference: range, sh
     seconds, *found = done.output.split()
     scipy_time, scipy_found = time_call(partial(scipy_offsets, traces, traces[0, reference]))
     few = traces[:SCARED_TRACES]
-    scared_time, scared_found = time_call(partial(scared_offsets, few, traces[0, reference]), 2)
+    scared_time, scared_found = time_call(partial(scared_offsets, few, traces[0, reference]))
     scared_time.seconds *= len(traces) / len(few)
     for answer in (np.array(found, int), scipy_found, scared_found):
         np.testing.assert_array_equal(answer, offsets[: len(answer)])
@@ -58,7 +58,7 @@ def command_row(bench: Bench, traces: Array, reference: range, shape: str) -> Ro
             "save": {"type": "export", "inputs": ["align"], "path": "ours.npy", "samples": step["reference"]},
         }
     )
-    peer = time_command(script("sliding_correlation", path, theirs, *step["reference"], *step["search"]), 2)
+    peer = time_command(script("sliding_correlation", path, theirs, *step["reference"], *step["search"]))
     np.testing.assert_array_equal(np.load(bench.folder / "ours.npy"), np.load(theirs))
     return Row(
         "Align and save",

@@ -60,7 +60,7 @@ def compare(bench: Bench, traces: int, dtype: str) -> Iterator[Row]:
     with_curves = bench.run(stages)
     stages["profile"]["refits"] = stages["attack"]["curve"] = False
     ours = bench.run(stages)
-    peer = time_command(script("scalib_evaluation", bench.folder, POINTS), repeats=2)
+    peer = time_command(script("scalib_evaluation", bench.folder, POINTS))
     # Shrinkage makes up for few traces, which SCALib's templates pay for with some bits.
     gap = ours.json()["lowest"]["log2_rank"] - peer.json()["log2_rank"]
     assert -3 - 50_000 / traces < gap < 3, (ours.json()["lowest"], peer.json())
@@ -89,7 +89,7 @@ def unaided(bench: Bench, traces: int, attack_traces: int) -> Row:
         bench.folder / "run",
         "--json",
     ]
-    ours, peer = time_command(command), time_command(script("scalib_unaided", bench.folder, POINTS), 2)
+    ours, peer = time_command(command), time_command(script("scalib_unaided", bench.folder, POINTS))
     assert ours.json()["lowest"]["log2_rank"] == peer.json()["log2_rank"] == 0
     shape = f"{traces:,} + {attack_traces:,} x {SAMPLES:,} int16"
     job, size = "Find the leakage, templates and CPA", (traces + attack_traces) * SAMPLES * 2

@@ -1,7 +1,4 @@
-"""SNR, the t-test and CPA, from file to result, beside SCALib and beside simply reading the file.
-
-scared and lascar are slower than SCALib on every one of these rows.
-"""
+"""SNR, the t-test and CPA, from file to result, beside SCALib and beside simply reading the file."""
 
 import os
 from collections.abc import Iterator
@@ -72,8 +69,7 @@ def compare(bench: Bench, test: str, beside_reading: bool = False) -> Iterator[R
         "reading the file": read.seconds,
         **({} if test == "ttest" else class_sum_limits(traces.nbytes)),
     }
-    slow = traces.nbytes > 1e9 or (test == "cpa" and traces.shape[1] > 10_000)
-    peer = time_command(script("scalib_leakage", test, bench.folder), 1 if slow else 3)
+    peer = time_command(script("scalib_leakage", test, bench.folder))
     got, want = np.load(bench.folder / "run" / "test" / f"{test}.npy"), np.load(bench.folder / "peer.npy")
     np.testing.assert_allclose(got, want, rtol=TOLERANCES[test], atol=1e-4 if test == "ttest" else 0)
     job = {"snr": "SNR of 16 S-boxes", "ttest": "t-test, orders 1 and 2", "cpa": "CPA of 16 bytes"}[test]

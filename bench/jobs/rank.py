@@ -76,8 +76,7 @@ def check_overlap(ours: dict[str, Any], peer: Sequence[float]) -> None:
 def fastest_scalib(table: Table) -> tuple[Timing, list[float]]:
     """Its faster method, among those that reach the width if any does."""
     runs = [
-        time_call(partial(scalib_rank.rank, table.scores, table.key, BITS, m), 2)
-        for m in ("hist", "scaledhist")
+        time_call(partial(scalib_rank.rank, table.scores, table.key, BITS, m)) for m in ("hist", "scaledhist")
     ]
     return min(runs, key=lambda run: (not run[1][2] - run[1][0] <= BITS, run[0].seconds))
 

@@ -64,7 +64,7 @@ def compare(bench: Bench, traces: int, attack_traces: int) -> Row:
             windows[0], MODEL[np.load(clone["plaintexts"]) ^ keys], windows[1], guesses, key, points
         )
 
-    peer, found = time_call(in_numpy, 2)
+    peer, found = time_call(in_numpy)
     for point, bits in zip(points, found, strict=True):
         if point["matches"]:  # the two sides draw other random orders
             np.testing.assert_allclose(point["log2_guessing_entropy"], bits, atol=0.4)

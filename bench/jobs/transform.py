@@ -35,7 +35,7 @@ def convert(bench: Bench, traces: np.ndarray, kind: str, shape: str) -> Row:
     ours = bench.run(
         {"device": SOURCE, "save": {"type": "export", "inputs": ["device"], "path": f"ours.{kind}"}}
     )
-    peer = time_command(script("python_transform", bench.folder, kind), 2)
+    peer = time_command(script("python_transform", bench.folder, kind))
     for path in (bench.folder / f"{side}.{kind}" for side in ("ours", "peer")):
         with h5py.File(path) if kind == "ets" else trsfile.open(str(path)) as file:
             last = file["traces"][-1] if kind == "ets" else file[len(traces) - 1].samples

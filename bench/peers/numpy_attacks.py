@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 VALUES = np.arange(256)
+BLOCK_WINDOWS = 1 << 15
 
 
 class Job:
@@ -25,14 +26,13 @@ class Job:
         return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
 
     def windows(self, name: str) -> np.ndarray:
-        """Traces x S-boxes x points."""
-        traces, (first, end) = self.load(name), self.settings["points"]
-        return np.stack([traces[:, start + first : start + end] for start in self.settings["starts"]], 1)
+        """Traces x S-boxes x points, as a view of the file."""
+        (first, end), starts = self.settings["points"], self.settings["starts"]
+        every = np.lib.stride_tricks.sliding_window_view(self.load(name)[:, first:], end - first, axis=1)
+        return np.asarray(every[:, starts[0] : starts[-1] + 1 : starts[1] - starts[0]])
 
     def profiling(self) -> tuple[np.ndarray, np.ndarray]:
-        windows = self.windows("clone")
-        labels = self.sbox[self.load("clone.plaintexts") ^ self.load("clone.keys")]
-        return windows.reshape(-1, windows.shape[2]), labels.ravel()
+        return self.windows("clone"), self.sbox[self.load("clone.plaintexts") ^ self.load("clone.keys")]
 
     def by_guess(self, by_text_and_value: np.ndarray) -> np.ndarray:
         return np.asarray(np.take_along_axis(by_text_and_value, self.guessed, 1).sum(0))
@@ -49,15 +49,36 @@ def classes(labels: np.ndarray) -> list[np.ndarray]:
 
 
 def class_sums(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    parts = (rows[members].astype(np.float32, copy=False) for members in classes(labels))
+    if rows.flags.c_contiguous:
+        parts = (rows.take(members, 0).astype(np.float32, copy=False) for members in classes(labels))
+    else:  # take() would copy all rows each time
+        parts = (rows[members].astype(np.float32, copy=False) for members in classes(labels))
     return np.array([np.ones(len(part), np.float32) @ part for part in parts], float)
 
 
-def moments(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each class's count and mean, and its scatter about that mean."""
-    counts, means, scatters = [], [], []
-    for members in classes(labels):
-        part = rows[members].astype(np.float32)
+def pooled_moments(windows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's count and mean, and the scatter about those means. In blocks that stay in the cache."""
+    length, step = windows.shape[2], BLOCK_WINDOWS // windows.shape[1]
+    counts, sums, products = np.zeros(256), np.zeros((256, length)), np.zeros((length, length))
+    for first in range(0, len(windows), step):
+        rows, block = windows[first : first + step].reshape(-1, length), labels[first : first + step].ravel()
+        if length < 8:  # then column by column is quicker
+            columns, block = rows.T.astype(float, order="C"), block.astype(np.intp)
+            sums += np.transpose([np.bincount(block, column, 256) for column in columns])
+        else:
+            columns = rows.astype(np.float32).T
+            sums += class_sums(columns.T, block)
+        counts += np.bincount(block, minlength=256)
+        products += columns @ columns.T
+    means = sums / counts[:, None]
+    return counts, means, products - sums.T @ means
+
+
+def class_moments(windows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same, with a scatter for each class."""
+    counts, means, scatters, rows = [], [], [], windows.reshape(labels.size, -1)
+    for members in classes(labels.ravel()):
+        part = rows.take(members, 0).astype(np.float32)
         mean = (np.ones(len(part), np.float32) @ part).astype(float) / len(part)
         counts.append(len(part))
         means.append(mean)
@@ -75,7 +96,7 @@ def linear_weights(means: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 
 def template(job: Job) -> np.ndarray:
-    counts, means, scatters = moments(*job.profiling())
+    counts, means, scatters = class_moments(*job.profiling())
     precisions = np.linalg.inv(scatters / (counts - 1)[:, None, None])
     slopes = np.einsum("cij,cj->ci", precisions, means)
     bias = 0.5 * (np.linalg.slogdet(precisions)[1] - (slopes * means).sum(1))
@@ -90,16 +111,16 @@ def template(job: Job) -> np.ndarray:
 
 
 def stochastic(job: Job) -> np.ndarray:
-    counts, means, scatters = moments(*job.profiling())
+    counts, means, scatter = pooled_moments(*job.profiling())
     bits = with_ones((VALUES[:, None] >> np.arange(8) & 1).astype(float))
     fitted = bits @ np.linalg.solve(bits.T * counts @ bits, bits.T * counts @ means)
-    scatter = scatters.sum(0) + (means - fitted).T * counts @ (means - fitted)
+    scatter += (means - fitted).T * counts @ (means - fitted)
     return job.scores(with_ones, linear_weights(fitted, scatter / (counts.sum() - 9)))
 
 
 def pooled_template(job: Job) -> np.ndarray:
-    counts, means, scatters = moments(*job.profiling())
-    return job.scores(with_ones, linear_weights(means, scatters.sum(0) / (counts.sum() - 256)))
+    counts, means, scatter = pooled_moments(*job.profiling())
+    return job.scores(with_ones, linear_weights(means, scatter / (counts.sum() - 256)))
 
 
 def correlations(job: Job, prediction: np.ndarray, rows: np.ndarray, texts: np.ndarray) -> np.ndarray:
@@ -111,11 +132,14 @@ def correlations(job: Job, prediction: np.ndarray, rows: np.ndarray, texts: np.n
 
 
 def correlation(job: Job) -> np.ndarray:
-    counts, means, scatters = moments(*job.profiling())
+    counts, means, scatter = pooled_moments(*job.profiling())
     means -= counts @ means / counts.sum()
-    whiten = np.linalg.inv(np.linalg.cholesky(scatters.sum(0)))
+    whiten = np.linalg.inv(np.linalg.cholesky(scatter))
     direction = whiten.T @ np.linalg.eigh(whiten @ (means.T * counts @ means) @ whiten.T)[1][:, -1]
-    projected, texts = job.windows("victim") @ direction.astype(np.float32), job.load("victim.plaintexts")
+    windows, texts = job.windows("victim"), job.load("victim.plaintexts")
+    projected = (
+        windows.astype(np.float32).reshape(-1, len(direction)) @ direction.astype(np.float32)
+    ).reshape(-1, 16)
     z = np.arctanh(
         [correlations(job, means @ direction, projected[:, [b]], texts[:, b])[:, 0] for b in range(16)]
     )
@@ -124,9 +148,9 @@ def correlation(job: Job) -> np.ndarray:
 
 def key_load(job: Job) -> np.ndarray:
     keys, victim = job.load("clone.keys"), job.load("victim")
-    counts, means, scatters = moments(job.load("clone").reshape(keys.size, -1), keys.ravel())
+    counts, means, scatter = pooled_moments(job.load("clone").reshape(*keys.shape, -1), keys)
     sums = victim.sum(0, np.int32).reshape(keys.shape[1], -1)
-    weights = linear_weights(means, scatters.sum(0) / (counts.sum() - 256))
+    weights = linear_weights(means, scatter / (counts.sum() - 256))
     return np.asarray(sums @ weights[:-1] + len(victim) * weights[-1])
 
 

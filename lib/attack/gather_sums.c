@@ -4,7 +4,6 @@
 #include "attack/spectrum.h"
 #include "base/memory.h"
 
-#include <cblas.h>
 #include <string.h>
 
 typedef struct {
@@ -51,15 +50,11 @@ static void add_features(sc_gatherer *base, sc_attack_rows block, sc_range piece
         return;
     const sc_model *model = base->models->model;
     sc_attack_rows rows = sc_attack_part(block, piece.first, sc_range_length(piece));
-    SC_SCOPED double *features = sc_resize(NULL, rows.count * model->features, sizeof *features);
-    sc_model_features(model, sc_attack_window(base->layout, rows, base->windows.first), features);
-    sc_class_sums *sums = ((by_sums *)base)->sums; /* with no offset, since features are centred */
-    for (size_t r = 0; r < rows.count; r++) {
-        size_t text = *sc_gatherer_text(base, rows, r);
-        sums->counts[text]++;
-        cblas_daxpy((int)sums->samples, 1, features + r * sums->samples, 1, sums->sums + text * sums->samples,
-                    1);
-    }
+    sc_class_sums *sums = ((by_sums *)base)->sums;
+    sc_model_add_features(model, sc_attack_window(base->layout, rows, base->windows.first),
+                          sc_gatherer_text(base, rows, 0), rows.known_stride, sums->sums);
+    for (size_t r = 0; r < rows.count; r++)
+        sums->counts[*sc_gatherer_text(base, rows, r)]++;
 }
 
 /* `part` is the window's place in the gatherer. */

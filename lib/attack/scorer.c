@@ -76,7 +76,7 @@ static const sc_gatherer_kind *choose_kind(const sc_scorer *scorer, const sc_win
 }
 
 static void make_gatherers(sc_scorer *scorer, const sc_gatherer_kind *kind) {
-    enum { JOINED_SAMPLES = 512 }; /* since a loaded key has many windows of a few samples */
+    enum { JOINED_SAMPLES = 2048 }; /* since a loaded key has many windows of a few samples */
     bool joined = kind == &sc_gather_sample_sums && sc_attack_text_values(scorer->layout) == 1;
     size_t step = joined ? SC_MAX(JOINED_SAMPLES / scorer->layout->length, 1u) : 1;
     scorer->kind = kind;

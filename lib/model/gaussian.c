@@ -24,7 +24,8 @@ sc_gaussian *sc_gaussian_new(sc_gaussian_shape shape, size_t length) {
     size_t count = values_of(shape);
     sc_gaussian *self = sc_alloc(1, sizeof *self + count * sizeof(double) + shape.size * sizeof(uint32_t));
     *self = (sc_gaussian){{&sc_gaussian_kind, length, !shape.quadratic}, shape, features_of(shape), count};
-    self->model.features = shape.quadratic ? self->features : 0;
+    for (size_t row = 0; shape.quadratic && row <= shape.size; row++)
+        self->model.features += sc_padded_points(row ? row : shape.size);
     self->centre = self->values;
     self->projection = self->centre + shape.size;
     self->weights = self->projection + (size_t)shape.size * shape.projected;
@@ -74,11 +75,24 @@ static void add_products(double *x, size_t size) {
             *product++ = x[i] * x[j];
 }
 
-void sc_model_features(const sc_model *model, sc_samples windows, double *features) {
+void sc_model_add_features(const sc_model *model, sc_samples windows, const uint8_t *groups, size_t stride,
+                           double *sums) {
     const sc_gaussian *self = (const sc_gaussian *)model;
-    pick_points(self, windows, (sc_range){0, windows.rows}, self->features, features);
+    size_t size = self->shape.size, width = sc_padded_points(size);
+    SC_SCOPED double *x = SC_NEW(double, (windows.rows * width));
+    pick_points(self, windows, (sc_range){0, windows.rows}, width, x);
+    const sc_likelihood_kernels *kernels = SC_KERNELS(sc_likelihood);
     for (size_t row = 0; row < windows.rows; row++)
-        add_products(features + row * self->features, self->shape.size);
+        kernels->add_quadratic(x + row * width, size, sums + groups[row * stride] * model->features);
+}
+
+/* Takes the padding out of such sums. */
+static void close_up(const double *padded, size_t size, double *features) {
+    for (size_t row = 0; row <= size; row++) {
+        size_t count = row ? row : size;
+        features = mempcpy(features, padded, count * sizeof *padded);
+        padded += sc_padded_points(count);
+    }
 }
 
 /* From rows of points, or of quadratic features, to class scores without the bias. `room` takes rows x
@@ -117,12 +131,9 @@ static void score_rows(const sc_gaussian *self, sc_samples windows, const uint8_
     spread_weights(bias, weights ? 1 : 0);
     for (size_t first = 0; first < windows.rows; first += block) {
         size_t rows = SC_MIN(block, windows.rows - first);
-        sc_samples part =
-            sc_samples_part(windows, (sc_range){first, first + rows}, (sc_range){0, windows.cols});
-        if (self->shape.quadratic)
-            sc_model_features(&self->model, part, x);
-        else
-            pick_points(self, part, (sc_range){0, rows}, width, x);
+        pick_points(self, windows, (sc_range){first, first + rows}, width, x);
+        for (size_t row = 0; self->shape.quadratic && row < rows; row++)
+            add_products(x + row * width, size);
         weigh(self, x, rows, room, scores);
         if (weights && !values) {
             SC_KERNELS(sc_likelihood)->level_weights(scores, self->bias, rows, out + first * SC_VALUES);
@@ -149,15 +160,15 @@ void sc_model_score_sums(const sc_model *model, size_t groups, const double *cou
     const sc_gaussian *self = (const sc_gaussian *)model;
     bool quadratic = self->shape.quadratic;
     size_t size = quadratic ? self->features : self->shape.size, classes = self->shape.classes;
-    size_t stride = quadratic ? size : model->length;
     SC_SCOPED double *x = SC_NEW_ALIGNED(double, (groups + 1) * size + groups * self->shape.projected);
     double *centre = x + groups * size;
-    for (size_t i = 0; i < size; i++) /* features are centred already */
-        centre[i] =
-            (quadratic ? 0 : self->centre[i]) - (offset ? offset[quadratic ? i : self->points[i]] : 0);
-    for (size_t g = 0; g < groups; g++)
+    for (size_t g = 0; quadratic && g < groups; g++)
+        close_up(sums + g * model->features, self->shape.size, x + g * size);
+    for (size_t i = 0; !quadratic && i < size; i++)
+        centre[i] = self->centre[i] - (offset ? offset[self->points[i]] : 0);
+    for (size_t g = 0; !quadratic && g < groups; g++)
         for (size_t i = 0; i < size; i++)
-            x[g * size + i] = sums[g * stride + (quadratic ? i : self->points[i])] - counts[g] * centre[i];
+            x[g * size + i] = sums[g * model->length + self->points[i]] - counts[g] * centre[i];
     weigh(self, x, groups, centre + size, likelihoods);
     for (size_t g = 0; g < groups; g++)
         for (size_t c = 0; c < classes; c++)

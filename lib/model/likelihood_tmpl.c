@@ -97,5 +97,15 @@ static void information(const double *scores, const double *bias, const uint8_t 
     }
 }
 
-SC_DEFINE_KERNELS(sc_likelihood) = {
-    .level = level, .level_weights = level_weights, .information = information};
+static void add_quadratic(const double *restrict points, size_t size, double *restrict sums) {
+    for (size_t j = 0; j < sc_padded_points(size); j += WIDE_LANES, sums += WIDE_LANES)
+        *(sc_vf64 *)sums += *(const sc_vf64 *)(points + j);
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j < sc_padded_points(i + 1); j += WIDE_LANES, sums += WIDE_LANES)
+            *(sc_vf64 *)sums += points[i] * *(const sc_vf64 *)(points + j);
+}
+
+SC_DEFINE_KERNELS(sc_likelihood) = {.add_quadratic = add_quadratic,
+                                    .level = level,
+                                    .level_weights = level_weights,
+                                    .information = information};

@@ -43,7 +43,7 @@ struct sc_model {
     /* Of profiled correlation, else NULL: what sc_model_project() should give for each of the 256 values.
      * A guess is then scored by the correlation of the two over the traces, not by likelihoods. */
     const double *prediction;
-    size_t features; /* of a quadratic model, else 0: sc_model_features() applies */
+    size_t features; /* of a quadratic model, else 0: sc_model_add_features() applies */
 };
 
 /* Writes likelihoods[row * 256 + value] = ln p(window | value), plus any constant of the row. All are
@@ -59,9 +59,11 @@ static inline void sc_model_score(const sc_model *model, sc_samples windows, flo
 void sc_model_score_sums(const sc_model *model, size_t groups, const double *counts, const double *sums,
                          const double *offset, double *likelihoods);
 
-/* Writes windows.rows x model->features values, in which the model is linear: sc_model_score_sums() takes
- * their sums in place of those of the samples. */
-void sc_model_features(const sc_model *model, sc_samples windows, double *features);
+/* Adds each window's model->features values, in which the model is linear, to the row of `sums` that
+ * groups[row * stride] names. sc_model_score_sums() takes those, and ignores the offset, in place of sums of
+ * samples. */
+void sc_model_add_features(const sc_model *model, sc_samples windows, const uint8_t *groups, size_t stride,
+                           double *sums);
 
 /* For a model with a prediction: one number for each window, about 0 on average. */
 void sc_model_project(const sc_model *model, sc_samples windows, double *projected);

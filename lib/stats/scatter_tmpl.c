@@ -157,10 +157,12 @@ static void add_doubles(sc_class_sums *sums, const selection *from, size_t first
 
 #define CENTRE_NARROW(id, ctype, name)                                                                       \
     case id:                                                                                                 \
-        for (size_t r = 0; r < count; r++) {                                                                 \
+        for (size_t i = 0; gapless && i < NARROW_LINES * n; i++)                                             \
+            lines[i] = ((const ctype *)start)[i] - offsets[i];                                               \
+        for (size_t r = 0; !gapless && r < count; r++) {                                                     \
             const ctype *row = sc_samples_at(from->rows, from->picked[first + r], 0);                        \
             for (size_t i = 0; i < n; i++)                                                                   \
-                lines[r][i] = row[i] - offset[i];                                                            \
+                lines[r * n + i] = row[i] - offsets[i];                                                      \
         }                                                                                                    \
         break;
 
@@ -174,27 +176,33 @@ SC_INLINE void add_narrow_row(double *total, const double *x, bool square, size_
 
 /* `n` is a constant wherever this is inlined, so the products stay in registers. */
 SC_INLINE void add_narrow(sc_class_sums *sums, const selection *from, size_t n, double *products) {
-    double lines[NARROW_LINES][NARROW] = {0}, offset[NARROW], all[NARROW][NARROW] = {0};
+    double lines[NARROW_LINES * NARROW] = {0}, offsets[NARROW_LINES * NARROW];
+    sc_vf64 all[NARROW][NARROW / LANES] = {0}; /* lanes past n take the next row's samples, and go unread */
     double *restrict counts = sums->counts, *restrict totals = sums->sums, *restrict squares = sums->squares;
-    memcpy(offset, sums->offset, n * sizeof *offset);
+    for (size_t r = 0; r < NARROW_LINES; r++)
+        memcpy(offsets + r * n, sums->offset, n * sizeof *offsets);
     for (size_t first = 0; first < from->count; first += NARROW_LINES) {
         size_t count = SC_MIN(from->count - first, NARROW_LINES);
+        const char *start = sc_samples_at(from->rows, from->picked[first], 0);
+        bool gapless =
+            count == NARROW_LINES && sc_samples_at(from->rows, from->picked[first + count - 1], n) ==
+                                         start + count * n * sc_dtype_size(from->rows.type);
         switch ((int)from->rows.type) { SC_DTYPES(CENTRE_NARROW) }
         for (size_t r = 0; r < count; r++) {
             size_t class = class_of(from, first + r);
             counts[class]++;
-            add_narrow_row(totals + class * n, lines[r], false, n);
+            add_narrow_row(totals + class * n, lines + r * n, false, n);
             if (squares)
-                add_narrow_row(squares + class * n, lines[r], true, n);
+                add_narrow_row(squares + class * n, lines + r * n, true, n);
         }
         for (size_t r = 0; products && r < count; r++)
             for (size_t i = 0; i < n; i++)
-                for (size_t j = 0; j < n; j++)
-                    all[i][j] += lines[r][i] * lines[r][j];
+                for (size_t v = 0; v * LANES <= i; v++)
+                    all[i][v] += lines[r * n + i] * ((const sc_vf64 *)(lines + r * n))[v];
     }
     for (size_t i = 0; products && i < n; i++)
         for (size_t j = 0; j <= i; j++)
-            products[i * n + j] += all[i][j];
+            products[i * n + j] += all[i][j / LANES][j % LANES];
 }
 
 #define ADD_NARROW(n)                                                                                        \
@@ -372,6 +380,37 @@ static size_t add_integers(sc_class_sums *sums, const selection *from, double *p
 }
 #endif
 
+/* Short integers are added as they are, which is exact too. */
+#define ADD_STRIP(id, ctype, name)                                                                           \
+    case id:                                                                                                 \
+        for (size_t i = 0; i < n; i++) {                                                                     \
+            int32_t whole = 0;                                                                               \
+            double centred = 0;                                                                              \
+            _Pragma("GCC unroll 8") for (size_t r = 0; r < STRIP; r++) {                                     \
+                ctype x = ((const ctype *)rows[r])[i];                                                       \
+                whole += sizeof x <= 2 ? (int32_t)x : 0;                                                     \
+                centred += x - offset[i];                                                                    \
+            }                                                                                                \
+            total[i] += sizeof(ctype) <= 2 ? whole - STRIP * offset[i] : centred;                            \
+        }                                                                                                    \
+        break;
+
+/* Of one class, with no second moments: adds whole strips of rows, and returns how many rows that was. */
+static size_t add_columns(sc_class_sums *sums, const selection *from) {
+    enum { STRIP = 8 };
+    size_t n = sums->samples, done = 0;
+    double *restrict total = sums->sums;
+    const double *restrict offset = sums->offset;
+    for (; done + STRIP <= from->count; done += STRIP) {
+        const void *rows[STRIP];
+        for (size_t r = 0; r < STRIP; r++)
+            rows[r] = fetch_row(from, done + r);
+        switch ((int)from->rows.type) { SC_DTYPES(ADD_STRIP) }
+    }
+    sums->counts[0] += (double)done;
+    return done;
+}
+
 static void add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes, const uint32_t *picked,
                 size_t count, double *products) {
     selection from = {rows, classes, picked, count};
@@ -383,6 +422,8 @@ static void add(sc_class_sums *sums, sc_samples rows, sc_row_classes classes, co
 #ifdef SC_INTRINSIC
     done = add_integers(sums, &from, products);
 #endif
+    if (sums->classes == 1 && !sums->moments)
+        done = add_columns(sums, &from);
     if (done < count)
         add_doubles(sums, &from, done, products);
 }

@@ -71,6 +71,21 @@ static void assert_equals_plain_loops(const sc_class_sums *got, data made, sc_ra
             assert_near(got->values[at], want->values[at], 0);
 }
 
+static void assert_totals_of_one_class(data made) {
+    size_t n = made.rows.cols;
+    SC_SCOPED sc_class_sums *got = sc_class_sums_new(1, n, 0);
+    sc_class_sums_add(got, made.rows, (sc_row_classes){&(uint8_t){0}, 0, made.rejected});
+    for (size_t i = 0; i < n; i++) {
+        double count = 0, total = 0;
+        for (size_t row = 0; row < made.rows.rows; row++) {
+            count += !made.rejected[row];
+            total += made.rejected[row] ? 0 : made.x[row * n + i] - got->offset[i];
+        }
+        assert_near(got->counts[0], count, 0);
+        assert_near(got->sums[i], total, 0);
+    }
+}
+
 static const unsigned moment_sets[] = {SC_KEEP_PRODUCTS, SC_KEEP_PRODUCTS | SC_KEEP_SQUARES,
                                        SC_KEEP_CLASS_PRODUCTS};
 
@@ -92,6 +107,9 @@ static void sums_of_whole_numbers_are_exact_for_every_type_and_width(void **stat
         for (size_t m = 0; m < SC_COUNT(moment_sets); m++) {
             SC_SCOPED sc_class_sums *sums = sums_of(made, (sc_range){0, rows}, moment_sets[m]);
             assert_equals_plain_loops(sums, made, (sc_range){0, rows});
+        }
+        FOR_EACH_ISA() {
+            assert_totals_of_one_class(made);
         }
         free_data(made);
     }
