@@ -8,6 +8,7 @@
 #include <math.h>
 
 enum { FIRST_EFFORT = 8, MOST_EFFORT = 1 << 16 }; /* effort is the most lefts of a column in one group */
+enum { FEW_GROUPS = 4, MOST_CORRECTIONS = 8 };
 
 static const double all_keys = 0x1p256;
 /* Student's t for 31 degrees of freedom, at the 99.73% of three standard errors. */
@@ -20,7 +21,7 @@ typedef struct {
     sc_pool *pools[SC_COLUMNS];
     sc_column_query queries[SC_COLUMNS];
     sc_right_table *tables; /* of the pools' strata */
-    double delta;
+    double delta, least_delta, most_delta;
     size_t effort, points;
     uint64_t seed;
     sc_group_estimate groups[SC_POOL_GROUPS];
@@ -56,7 +57,7 @@ static double steadiest_delta(probe a, probe least, probe b) {
 
 /* The least bound puts the drawn keys' mean score at the key's. It need not be met closely, and where the key
  * is the best or below the median the bound only levels off. */
-static void choose_delta(estimator *self, bool joint) {
+static void forecast_delta(estimator *self, bool joint) {
     const double negligible = 0.01, near = 1, limit = 0x1p100;
     /* So few keys are easily hit, and a higher delta would hide the lefts that only round 2 lifts. It lifts
      * them far more in the joint rank. */
@@ -93,6 +94,24 @@ static void choose_delta(estimator *self, bool joint) {
         tilt(self, best.delta);
 }
 
+static bool forecast_is_sound(const estimator *self) {
+    bool sound = true;
+    for (size_t c = 0; c < SC_COLUMNS; c++)
+        sound &= sc_pool_spread(self->pools[c]) <= 1;
+    return sound;
+}
+
+/* The forecast lacks the rare lefts that round 2 favours, so it errs towards a high delta, under which those
+ * are never drawn or outweigh all else. Where lefts differ much, sampling therefore starts from 1, at which
+ * the right key is a typical draw, and goes higher only if the samples ask for it. */
+static void choose_delta(estimator *self, bool joint) {
+    forecast_delta(self, joint);
+    self->least_delta = 0;
+    self->most_delta = self->delta;
+    while (self->delta > 1 && !forecast_is_sound(self))
+        tilt(self, fmax(1, 0.75 * fmin(self->delta, 16)));
+}
+
 static void count_group(void *context, size_t group, size_t worker) {
     (void)worker;
     estimator *self = context;
@@ -102,6 +121,7 @@ static void count_group(void *context, size_t group, size_t worker) {
 
 typedef struct {
     double mean, below, above; /* the interval is from mean / below to mean * above */
+    double groups;             /* how many carry the mean, in effect */
 } estimate_of_count;
 
 /* The groups' counts lean to the right, and a sample that lacks the rare large ones also looks steady. So the
@@ -118,25 +138,67 @@ static estimate_of_count combine(const sc_group_estimate *groups) {
     }
     double error = sqrt(squares / (n - 1)), skewness = cubes > 0 ? cubes / pow(squares, 1.5) : 0;
     double raised = t + skewness * (2 * t * t + 1) / (6 * sqrt(n));
-    return (estimate_of_count){mean, exp(t * error + float_error), exp(raised * error + float_error)};
+    return (estimate_of_count){mean, exp(t * error + float_error), exp(raised * error + float_error),
+                               n / (1 + squares)};
 }
 
-static void summarise(const estimator *self, sc_rank_result *result) {
-    estimate_of_count others = combine(self->groups);
-    double weight = 0;
-    result->share_above = 0;
+/* Where the drawn keys lie, with each group counted once or by its weight. */
+static sc_group_estimate average(const sc_group_estimate *groups, bool by_weight) {
+    double greatest = -INFINITY, weight = 0;
+    for (size_t g = 0; g < SC_POOL_GROUPS; g++)
+        greatest = fmax(greatest, groups[g].log_weight);
+    for (size_t g = 0; g < SC_POOL_GROUPS; g++)
+        weight += exp(groups[g].log_weight - greatest);
+    sc_group_estimate all = {.log_weight = greatest + log(weight / SC_POOL_GROUPS)};
     for (size_t g = 0; g < SC_POOL_GROUPS; g++) {
-        weight += exp(self->groups[g].log_weight) / SC_POOL_GROUPS;
-        result->share_above += self->groups[g].share_above / SC_POOL_GROUPS;
+        double share = by_weight ? exp(groups[g].log_weight - greatest) / weight : 1.0 / SC_POOL_GROUPS;
+        all.share_above += share * groups[g].share_above;
+        all.mean += share * groups[g].mean;
+        all.variance += share * groups[g].variance;
     }
+    return all;
+}
+
+/* The keys just above the known one make up most of the count, and these draws pass them by. */
+static bool overshoots(const estimator *self, sc_group_estimate drawn) {
+    return drawn.share_above > 0.9 && self->delta * drawn.mean > 3;
+}
+
+/* Where the draws lie to one side of the key, takes a step of Newton's method, which forgets them. */
+static bool correct_delta(estimator *self, bool may_rise) {
+    sc_group_estimate drawn = average(self->groups, false);
+    if (overshoots(self, drawn)) {
+        self->most_delta = self->delta;
+    } else {
+        drawn = average(self->groups, true);
+        if (!may_rise || drawn.share_above > 0.2 || drawn.mean >= 0 || self->delta >= self->most_delta)
+            return false;
+        self->least_delta = self->delta;
+    }
+    double next = fmin(fmax(self->delta - drawn.mean / drawn.variance, self->delta / 2), 2 * self->delta);
+    tilt(self,
+         next <= self->least_delta ? (self->least_delta + self->delta) / 2 : fmin(next, self->most_delta));
+    return true;
+}
+
+/* Returns whether the samples support an interval. If not, its top is Chernoff's bound. */
+static bool summarise(const estimator *self, sc_rank_result *result) {
+    estimate_of_count others = combine(self->groups);
+    sc_group_estimate drawn = average(self->groups, false);
+    double weight = exp(drawn.log_weight);
+    result->delta = self->delta;
+    result->share_above = drawn.share_above;
     /* Without a hit, other keys can still hold this much of the weight (e^-6 is 0.25%). */
     double unseen = 6 * weight / (double)(SC_POOL_GROUPS * self->points);
     /* A rank is a multiple of a half. */
     double rank = 1 + round(2 * others.mean) / 2, low = 1 + ceil(2 * others.mean / others.below) / 2;
     double high = 1 + floor(2 * (others.mean > 0 ? others.mean * others.above : unseen)) / 2;
+    bool supported = !overshoots(self, drawn) && (others.groups >= FEW_GROUPS || high == 1);
+    high = supported ? high : fmax(high, weight);
     result->log2_rank = log2(fmin(rank, all_keys));
     result->log2_low = fmin(log2(low), result->log2_rank);
     result->log2_high = fmax(log2(fmin(high, all_keys)), result->log2_rank);
+    return supported;
 }
 
 static size_t lefts_for(const sc_pool *pool, size_t effort) {
@@ -201,11 +263,12 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
     for (size_t c = 0; c < SC_COLUMNS; c++)
         sc_pool_start(self->pools[c], joint);
     choose_delta(self, joint);
-    *result = (sc_rank_result){.method = SC_RANK_MC, .delta = self->delta};
+    *result = (sc_rank_result){.method = SC_RANK_MC};
     size_t budget = settings->samples ? settings->samples : SC_AES256_SAMPLES,
-           most = most_effort(self, budget);
-    for (size_t effort = SC_MIN(first_effort(joint, budget), most);;) {
-        self->effort = effort;
+           first = first_effort(joint, budget);
+    for (size_t effort = first, corrections = 0;;) {
+        size_t most = most_effort(self, budget);
+        self->effort = effort = SC_MIN(effort, most);
         if (!grow_pools(self, err))
             return false;
         for (size_t c = 0; c < SC_COLUMNS; c++)
@@ -213,12 +276,17 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
         self->points = points_for(effort, settings->bits);
         self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
         sc_parallel_for(SC_POOL_GROUPS, count_group, self);
-        summarise(self, result);
+        bool supported = summarise(self, result);
         double width = result->log2_high - result->log2_low, too_wide = width / settings->bits;
-        result->converged = width <= settings->bits;
+        result->converged = supported && width <= settings->bits;
+        if (!result->converged && corrections < MOST_CORRECTIONS && correct_delta(self, effort <= first)) {
+            corrections++;
+            effort = first;
+            continue;
+        }
         if (result->converged || effort == most)
             break;
-        effort = (size_t)fmin((double)most, ceil(effort * fmax(1.3, fmin(1.15 * pow(too_wide, 1.8), 8))));
+        effort = (size_t)ceil(effort * fmax(1.3, fmin(1.15 * pow(too_wide, 1.8), 8)));
     }
     if (result->log2_low > log2(0.999 * all_keys))
         result->flag = SC_KEY_BELOW_MEDIAN;

@@ -11,7 +11,7 @@ static const double rounding = 1e-9;
 typedef struct {
     double *scores;
     size_t own; /* how many are the key's own two columns */
-    double log_weight;
+    double log_weight, mean, variance;
 } half_keys;
 
 static half_keys draw_half(sc_pool *const *pools, size_t group, size_t count, sc_random *random) {
@@ -25,7 +25,11 @@ static half_keys draw_half(sc_pool *const *pools, size_t group, size_t count, sc
         const sc_pool_point *a = &points[i], *b = &points[count + order[i]];
         half.scores[i] = a->score + b->score;
         half.own += a->own && b->own;
+        half.mean += half.scores[i];
+        half.variance += half.scores[i] * half.scores[i];
     }
+    half.mean /= (double)count;
+    half.variance = fmax(half.variance / (double)count - half.mean * half.mean, 0);
     return half;
 }
 
@@ -79,5 +83,6 @@ sc_group_estimate sc_group_count(sc_pool *const pools[SC_COLUMNS], size_t group,
     double keys = (double)points * points, log_weight = a.log_weight + b.log_weight;
     double others = counts.weight + (counts.tied - (double)a.own * b.own) / 2;
     return (sc_group_estimate){log_weight, log_weight + log(others / keys),
-                               (counts.better + counts.tied / 2) / keys};
+                               (counts.better + counts.tied / 2) / keys, a.mean + b.mean,
+                               a.variance + b.variance};
 }

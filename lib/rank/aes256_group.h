@@ -8,6 +8,7 @@ typedef struct {
     double log_weight; /* of all keys; it bounds the rank */
     double log_count;  /* -inf without a hit */
     double share_above;
+    double mean, variance; /* of the drawn keys' scores, less the known key's */
 } sc_group_estimate;
 
 /* Draws `points` values of each column, pairs columns 0 and 1 and columns 2 and 3 at random, and counts

@@ -28,9 +28,9 @@ struct sc_pool {
     sc_right_tilt tilt;
     double own_score;
     double log_weights[LISTED + 1];
-    double log_unlisted; /* of the unlisted lefts' weights in round 1 */
-    double sampled_share;
-    sample *samples; /* sample i is in group i % SC_POOL_GROUPS */
+    double log_unlisted;  /* of the unlisted lefts' weights in round 1 */
+    double sampled_share; /* of the weight, were every unlisted left as heavy in round 2 as any listed */
+    sample *samples;      /* sample i is in group i % SC_POOL_GROUPS */
     double *scores;
     size_t sample_count, score_count;
 
@@ -85,7 +85,7 @@ const sc_right_table *sc_pool_own_table(const sc_pool *pool) {
     return &pool->tables[pool->own];
 }
 
-/* The root allows for a poor forecast. Joint weights have a long tail, which makes it poorer. */
+/* The root allows for lefts that are heavier still, of which the joint rank has more. */
 double sc_pool_need(const sc_pool *pool) {
     return pow(pool->sampled_share, pool->tilt.joint ? 0.125 : 0.5);
 }
@@ -111,9 +111,9 @@ static double to_shares(double *logs, size_t count) {
     return greatest + log(sum);
 }
 
-/* Leaves out the heaviest, which is the device's own left when the known key is wrong. */
-static double typical_log_mass(const sc_pool *pool) {
-    double masses[LISTED] = {0};
+/* Of the listed wrong lefts; returns their number. Leaves out the heaviest, which is the device's own left
+ * when the known key is wrong. */
+static size_t wrong_log_masses(const sc_pool *pool, double masses[LISTED]) {
     size_t count = 0, heaviest = 0;
     for (size_t s = 0; s < pool->best; s++)
         if (s != pool->own) {
@@ -122,11 +122,27 @@ static double typical_log_mass(const sc_pool *pool) {
             count++;
         }
     masses[heaviest] = masses[--count];
+    return count;
+}
+
+static double typical_log_mass(const sc_pool *pool) {
+    double masses[LISTED] = {0};
+    size_t count = wrong_log_masses(pool, masses);
     return to_shares(masses, count) - log((double)count);
 }
 
+double sc_pool_spread(const sc_pool *pool) {
+    double masses[LISTED] = {0}, mean = 0, squares = 0;
+    size_t count = wrong_log_masses(pool, masses);
+    for (size_t i = 0; i < count; i++)
+        mean += masses[i] / (double)count;
+    for (size_t i = 0; i < count; i++)
+        squares += (masses[i] - mean) * (masses[i] - mean);
+    return sqrt(squares / (double)(count - 1));
+}
+
 double sc_pool_tilt(sc_pool *pool, float delta) {
-    double logs[LISTED + 2];
+    double logs[LISTED + 1], heaviest = -INFINITY;
     pool->tilt.delta = delta;
     pool->sample_count = pool->score_count = 0;
     for (size_t s = 0; s < pool->strata; s++) {
@@ -134,12 +150,12 @@ double sc_pool_tilt(sc_pool *pool, float delta) {
         logs[s] = pool->log_weights[s] =
             delta * (sc_lefts_score(pool->lefts, pool->listed[s]) - pool->own_score) +
             pool->samplers[s].log_mass;
+        heaviest = SC_MAX(heaviest, pool->samplers[s].log_mass);
     }
     pool->log_unlisted = sc_lefts_tilt(pool->lefts, delta) - delta * pool->own_score;
-    logs[pool->strata] = pool->log_unlisted + typical_log_mass(pool);
-    double total = to_shares(logs, pool->strata + 1);
-    pool->sampled_share = logs[pool->strata];
-    return total;
+    double log_listed = to_shares(logs, pool->strata);
+    pool->sampled_share = 1 / (1 + exp(log_listed - pool->log_unlisted - heaviest));
+    return to_shares((double[]){log_listed, pool->log_unlisted + typical_log_mass(pool)}, 2);
 }
 
 static void draw_for_groups(sc_pool *pool, size_t count, size_t candidates, uint64_t seed) {

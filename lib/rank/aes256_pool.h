@@ -24,7 +24,10 @@ const sc_right_table *sc_pool_own_table(const sc_pool *pool);
  * weight, taking round 2 under the sampled lefts to look as it does under the listed wrong ones. */
 void sc_pool_start(sc_pool *pool, bool joint);
 double sc_pool_tilt(sc_pool *pool, float delta);
-/* How much sampling the column needs, from 0 to 1: little where the sampled lefts weigh little. */
+/* The deviation of ln of round 2's weight among those lefts. Above 1, rare lefts may outweigh the forecast.
+ */
+double sc_pool_spread(const sc_pool *pool);
+/* How much sampling the column needs, from 0 to 1: little where round 1 rules the sampled lefts out. */
 double sc_pool_need(const sc_pool *pool);
 
 /* Whether each group has that many lefts, or none can be drawn. */

@@ -41,6 +41,7 @@ static Sc__Scores *current_scores(attack *self) {
     list_silent(scores);
     scores->profiling_traces = self->models.profile ? self->models.profile->record->traces : 0;
     scores->doubts_own_key = self->models.profile && self->models.profile->record->doubts_own_key;
+    scores->correlates = sc_scorer_correlates(self->scorer);
     scores->attack_traces = sc_scorer_traces(self->scorer);
     scores->model_version = self->models.version;
     return scores;

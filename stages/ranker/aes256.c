@@ -9,7 +9,8 @@
 size_t sc_ranker_aes256_budget(const Sc__Scores *scores, bool final) {
     const size_t most_trace_passes = (size_t)1 << 26, least = 1 << 13, most_on_the_way = 1 << 12;
     size_t affordable = SC_MAX(least, most_trace_passes / SC_MAX(scores->attack_traces, 1));
-    return final ? SC_MIN(affordable, SC_AES256_SAMPLES) : SC_MIN(affordable / 32, most_on_the_way);
+    size_t most = scores->correlates ? SC_AES256_SAMPLES / 4 : SC_AES256_SAMPLES;
+    return final ? SC_MIN(affordable, most) : SC_MIN(affordable / 32, most_on_the_way);
 }
 
 typedef struct {

@@ -5,8 +5,8 @@
 #include "rank/aes256.h"
 #include "stages/common/scores.h"
 
-/* The budget of one rank where the user set none. A sample costs a pass over the attack traces, and the
- * points on the way to the final rank get less. */
+/* The budget of one rank where the user set none. A sample costs a pass over the attack traces, and far more
+ * if it correlates. The points on the way to the final rank get less. */
 size_t sc_ranker_aes256_budget(const Sc__Scores *scores, bool final);
 
 /* sc_rank_aes256() for scores with `round_two`, calling back the replicas of the ranker's `callback`. */

@@ -8,6 +8,7 @@
 #include "unit.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const float ruled_out = -1e4f;
 
@@ -18,14 +19,18 @@ typedef struct {
     size_t rights_kept; /* of each byte; 0 for all */
 } problem;
 
-static problem *problem_new(size_t traces, double noise, uint64_t seed) {
+static problem *problem_of(fixture *traces) {
     sc_error err;
     problem *self = SC_NEW(problem, 1);
-    self->traces = fixture_new(traces, noise, seed);
+    self->traces = traces;
     fixture_attack(self->traces, NULL, self->round_one);
-    assert_ok(self->round = sc_round_two_new(&self->traces->layout, self->traces->models, traces, &err), err);
+    assert_ok(self->round = sc_round_two_new(&traces->layout, traces->models, traces->rows.count, &err), err);
     sc_round_two_add(self->round, self->traces->rows);
     return self;
+}
+
+static problem *problem_new(size_t traces, double noise, uint64_t seed) {
+    return problem_of(fixture_new(traces, noise, seed));
 }
 
 static void problem_free(problem *self) {
@@ -224,6 +229,98 @@ static void intervals_hold_the_rank_that_is_counted_exhaustively(void **state) {
     assert_true(worst < 0.2);
 }
 
+enum { BINS = 4000, OWN_BIN = BINS / 2, BINS_PER_NAT = 50 };
+
+/* Draws a guess in proportion to e^score, and multiplies the weight by one over its chance. */
+static uint8_t draw_guess(const double *row, double log_total, sc_random *random, double *weight) {
+    uint8_t guess = 0;
+    for (double left = sc_random_unit(random); (left -= exp(row[guess] - log_total)) > 0 && guess < 255;)
+        guess++;
+    *weight *= exp(log_total - row[guess]);
+    return guess;
+}
+
+/* How many values of a column have each score, by the paper and jointly, from draws without a tilt. */
+static void bin_column(const problem *self, size_t column, size_t draws, double counts[2][BINS]) {
+    const uint8_t *key = self->traces->key, *own_right = key + SC_AES_BLOCK + 4 * column;
+    sc_random random = {.seed = column};
+    double own[2] = {0}, totals[SC_COLUMN_BYTES];
+    for (size_t i = 0; i < SC_COLUMN_BYTES; i++)
+        totals[i] = log_sum(self->round_one + sc_left_subkey(column, i) * SC_VALUES, 1);
+    for (size_t n = 0; n <= draws; n++) {
+        double weight = 1 / (double)draws, scores[2] = {0}, right[SC_VALUES];
+        uint32_t left = 0;
+        for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
+            size_t subkey = sc_left_subkey(column, i);
+            const double *row = self->round_one + subkey * SC_VALUES;
+            uint8_t guess = n ? draw_guess(row, totals[i], &random, &weight) : key[subkey];
+            left |= (uint32_t)guess << 8 * i;
+            scores[0] = scores[1] += row[guess];
+        }
+        sc_right_table table;
+        right_table(self, column, left, &table);
+        for (size_t i = 0; i < SC_COLUMN_BYTES; i++) {
+            for (size_t k = 0; k < SC_VALUES; k++)
+                right[k] = table.bytes[i][k];
+            double total = log_sum(right, 1),
+                   score = right[n ? draw_guess(right, total, &random, &weight) : own_right[i]];
+            scores[0] += score - total;
+            scores[1] += score;
+        }
+        for (size_t joint = 0; joint < 2; joint++) {
+            double bin = OWN_BIN + round((scores[joint] - own[joint]) * BINS_PER_NAT);
+            if (n == 0)
+                own[joint] = scores[joint];
+            else if (bin >= 0)
+                counts[joint][(size_t)fmin(bin, BINS - 1)] += weight;
+        }
+    }
+}
+
+static void rank_by_histograms(const problem *self, size_t draws, double log2_ranks[2]) {
+    double keys[2][BINS] = {{[OWN_BIN] = 1}, {[OWN_BIN] = 1}};
+    for (size_t c = 0; c < SC_COLUMNS; c++) {
+        double column[2][BINS] = {0}, sums[2][BINS] = {0};
+        bin_column(self, c, draws, column);
+        for (size_t joint = 0; joint < 2; joint++)
+            for (size_t a = 0; a < BINS; a++)
+                for (size_t b = a < OWN_BIN ? OWN_BIN - a : 0; column[joint][a] > 0 && b < BINS; b++)
+                    sums[joint][SC_MIN(a + b - OWN_BIN, BINS - 1)] += column[joint][a] * keys[joint][b];
+        memcpy(keys, sums, sizeof keys);
+    }
+    for (size_t joint = 0; joint < 2; joint++) {
+        double better = keys[joint][OWN_BIN] / 2;
+        for (size_t bin = OWN_BIN + 1; bin < BINS; bin++)
+            better += keys[joint][bin];
+        log2_ranks[joint] = log2(better);
+    }
+}
+
+/* As a learnt model does, this tells values of one weight apart by chance. */
+static fixture *blur(fixture *traces, uint64_t seed) {
+    sc_random random = {.seed = seed};
+    for (size_t t = 0; t < traces->rows.count; t++)
+        for (size_t s = 0; s < SC_COUNT(traces->sboxes); s++)
+            for (size_t v = 0; v < SC_VALUES; v++)
+                ((float *)fixture_likelihoods(traces, t, s))[v] += (float)(0.05 * sc_random_normal(&random));
+    return traces;
+}
+
+/* Under two clear traces, round 2 fits few of the lefts that round 1 allows, and maybe none of the best. */
+static void lefts_that_round_two_rarely_favours_are_counted(void **state) {
+    (void)state;
+    const uint64_t seeds[] = {158, 198, 220, 477, 508};
+    for (const uint64_t *seed = seeds; seed < seeds + SC_COUNT(seeds); seed++) {
+        problem *self = problem_of(blur(fixture_new(2, 0.15, *seed), *seed));
+        double expected[2];
+        sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 0.2, .samples = 1 << 15});
+        rank_by_histograms(self, 3000, expected);
+        assert_near(ranks.paper.log2_rank, expected[0], 0.3);
+        assert_near(ranks.joint.log2_rank, expected[1], 2); /* the histograms see few of those lefts */
+        problem_free(self);
+    }
+}
+
 static void a_key_alone_on_top_has_rank_one(void **state) {
     (void)state;
     const double noises[] = {0.5, 1e-3, 1e-8};
@@ -337,6 +434,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rank_agrees_with_plain_algorithm_3),
         cmocka_unit_test(intervals_hold_the_rank_that_is_counted_exhaustively),
+        cmocka_unit_test(lefts_that_round_two_rarely_favours_are_counted),
         cmocka_unit_test(a_key_alone_on_top_has_rank_one),
         cmocka_unit_test(equal_scores_give_half_of_all_keys),
         cmocka_unit_test(keys_that_tie_still_do_once_normalised),
