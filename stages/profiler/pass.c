@@ -154,10 +154,12 @@ static bool pass_live(pass *p, sc_error *err) {
     return ok;
 }
 
-/* The first chunks are so short that clearing and merging them would take longer than summing them. */
+/* The first chunks are so short that clearing and merging them would take longer than summing them, unless
+ * many windows share their sums. */
 static bool pass_directly(pass *p, sc_error *err) {
     bool ok = true;
-    while (ok && p->position < p->end && p->before + p->position < DIRECT_TRACES) {
+    size_t direct = p->layout->shared ? FIRST_RUNG : DIRECT_TRACES;
+    while (ok && p->position < p->end && p->before + p->position < direct) {
         sc_sums chunk = {p->sink.total->cells, p->sink.total->cell_count, .urgent = true};
         ok = sc_sums_read(&chunk, p->layout, p->route, claim_chunk(p), p->sink.first, err);
         sc_census_add(&p->sink.total->census, &chunk.census);
