@@ -23,6 +23,7 @@ typedef struct {
     sc_window_model *windows;
     size_t version;
     bool last;
+    sc_bounds *bounds; /* of the profile; NULL for likelihoods */
 } sc_attack_models;
 
 typedef struct {
@@ -92,6 +93,21 @@ bool sc_windows_scan(sc_window_store *store, sc_range traces, sc_rows_visitor *v
 /* Gathers the traces and scans them all, in one reading unless the run is a resumed one. */
 bool sc_windows_pass(sc_window_store *store, sc_rows_visitor *visit, void *context, sc_error *err);
 
+/* wild.c */
+
+/* What scans have shown of the first traces, which spares later ones the search. Starts as {0}. */
+typedef struct {
+    sc_bounds *extremes; /* the caller frees them */
+    size_t traces;       /* that they are of */
+    size_t replaced;     /* samples, since the last scan from trace 0 began */
+} sc_wild_search;
+
+/* sc_windows_scan(), with each wild sample replaced by a usual one. `search` may be NULL. */
+bool sc_victim_scan(const sc_victim *victim, const sc_attack_models *models, sc_wild_search *search,
+                    sc_range traces, sc_rows_visitor *visit, void *context, sc_error *err);
+/* Whether the traces that were scanned last would be the same under these models. */
+bool sc_wild_search_stands(const sc_wild_search *search, const sc_attack_models *models);
+
 /* blocks.c: gives `visit` a range of usable traces, so many at a time, from batches that start at position 0.
  */
 
@@ -129,11 +145,12 @@ bool sc_victim_attack(sc_victim *victim, sc_error *err);
 bool sc_check_unseen(const sc_victim *victim, const sc_profile *profile, sc_attack_rows rows, sc_error *err);
 /* Reports how well some traces fit the profile. */
 void sc_report_fit(const sc_victim *victim, const sc_profile *profile, sc_attack_rows rows);
-/* Reports the traces that were used, the likelihoods that were floored and the subkeys that stay unknown. */
-void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores);
+/* Reports the traces that were used, the samples that were replaced, the likelihoods that were floored and
+ * the subkeys that stay unknown. */
+void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores, size_t wild_samples);
 
 /* evidence.c: answers a request whose bounds ascend. */
-bool sc_victim_evidence(const sc_victim *victim, const sc_window_model *models,
+bool sc_victim_evidence(const sc_victim *victim, const sc_attack_models *models,
                         const Sc__EvidenceRequest *request, sc_reply *reply, sc_error *err);
 
 /* serve.c: the methods of proto/attack.proto. */

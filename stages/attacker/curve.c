@@ -15,6 +15,7 @@ typedef struct {
     sc_victim *victim;
     sc_attack_models models;
     sc_scorer *scorer;
+    sc_wild_search wild;
     bool whole_curve;
     size_t points, published; /* of the curve: passed so far, and published before this process began */
     double shown_at;
@@ -68,9 +69,16 @@ static bool add_rows(void *context, sc_attack_rows rows, sc_error *err) {
     return true;
 }
 
+static void use_models(attack *self, size_t traces) {
+    sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){traces});
+    if (!sc_wild_search_stands(&self->wild, &self->models))
+        sc_scorer_clear(self->scorer);
+}
+
 static bool score_all(attack *self, sc_error *err) {
     sc_range missing = {sc_scorer_traces(self->scorer), sc_windows_traces(self->victim->store)};
-    return missing.first == missing.end || sc_windows_scan(self->victim->store, missing, add_rows, self, err);
+    return missing.first == missing.end ||
+           sc_victim_scan(self->victim, &self->models, &self->wild, missing, add_rows, self, err);
 }
 
 static bool show_provisional(void *context, sc_error *err) {
@@ -92,7 +100,7 @@ static bool show_provisional(void *context, sc_error *err) {
         return true;
     bool refitted = self->models.version >= wanted;
     if (refitted)
-        sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){SIZE_MAX});
+        use_models(self, SIZE_MAX);
     if (traces == 0 || (!refitted && traces == sc_scorer_traces(self->scorer)))
         return true;
     if (!score_all(self, err))
@@ -143,7 +151,7 @@ static bool conclude(attack *self, sc_error *err) {
         whole.best_subkeys = scores.best_subkeys = (ProtobufCBinaryData){sizeof best, best};
     }
     sc_scores_report(victim->stage, victim->source, &whole);
-    sc_report_gaps(victim, &whole);
+    sc_report_gaps(victim, &whole, self->wild.replaced);
     return !point_is_new(self) || publish(self, &scores, true, err);
 }
 
@@ -155,7 +163,7 @@ static bool follow_models(attack *self, sc_error *err) {
         sc_record_query query = {.index = version, .seconds = SC_FOREVER};
         if (!sc_victim_models(victim, query, &self->models, err))
             return false;
-        sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){all.end});
+        use_models(self, all.end);
         if (self->models.last)
             break;
         if (self->whole_curve && point_is_new(self) &&
@@ -163,13 +171,14 @@ static bool follow_models(attack *self, sc_error *err) {
             return false;
     }
     sc_scorer_clear(self->scorer);
-    return sc_windows_scan(victim->store, all, climb_ladder, self, err) && conclude(self, err);
+    return sc_victim_scan(victim, &self->models, &self->wild, all, climb_ladder, self, err) &&
+           conclude(self, err);
 }
 
 static bool add_up_likelihoods(attack *self, sc_error *err) {
     if (!sc_victim_models(self->victim, (sc_record_query){0}, &self->models, err))
         return false;
-    sc_scorer_use(self->scorer, self->models.windows, (sc_scorer_plan){SIZE_MAX});
+    use_models(self, SIZE_MAX);
     return sc_windows_pass(self->victim->store, climb_ladder, self, err) && conclude(self, err);
 }
 
@@ -202,6 +211,7 @@ bool sc_victim_attack(sc_victim *victim, sc_error *err) {
             : sc_windows_gather(victim->store, show_provisional, &self, err) && follow_models(&self, err);
     sc_scorer_free(self.scorer);
     sc_attack_models_clear(&self.models);
+    free(self.wild.extremes);
     free(self.scores.table);
     free(self.scores.silent);
     free(self.scores.sboxes);

@@ -68,11 +68,22 @@ static void report_floored(const sc_victim *victim) {
             SC_GROUPED(floored), victim->source->name);
 }
 
-void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores) {
+static void report_wild(const sc_victim *victim, size_t count) {
+    sc_attack_report(victim->stage, victim->source, "wild_samples", json_integer((json_int_t)count));
+    if (count)
+        sc_stage_note(victim->stage,
+                      "Wild samples in '%s', far from those of the other traces, were taken for glitches and "
+                      "replaced by usual values: %s in all.",
+                      victim->source->name, SC_GROUPED(count));
+}
+
+void sc_report_gaps(const sc_victim *victim, const Sc__Scores *scores, size_t wild_samples) {
     sc_attack_report(victim->stage, victim->source, "traces",
                      json_integer((json_int_t)scores->attack_traces));
     if (victim->likelihoods)
         report_floored(victim);
+    else
+        report_wild(victim, wild_samples);
     if (scores->n_silent)
         note_silent(victim, scores);
 }

@@ -49,7 +49,8 @@ static bool prepare_round_two(sc_victim *victim, size_t version, size_t traces, 
     sc_round_two_free(victim->round_two);
     victim->round_two = NULL;
     sc_round_two *round = sc_round_two_new(&victim->layout, victim->served_models.windows, traces, err);
-    if (!round || !sc_windows_scan(victim->store, (sc_range){0, traces}, add_to_round_two, round, err)) {
+    if (!round || !sc_victim_scan(victim, &victim->served_models, NULL, (sc_range){0, traces},
+                                  add_to_round_two, round, err)) {
         sc_round_two_free(round);
         return false;
     }
@@ -115,7 +116,7 @@ static bool serve_evidence(sc_stage *stage, const void *message, sc_reply *reply
         return false;
     pthread_mutex_lock(&victim->serving);
     bool ok = prepare_models(victim, request->model_version, err) &&
-              sc_victim_evidence(victim, victim->served_models.windows, request, reply, err);
+              sc_victim_evidence(victim, &victim->served_models, request, reply, err);
     pthread_mutex_unlock(&victim->serving);
     return ok;
 }

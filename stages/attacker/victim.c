@@ -79,6 +79,7 @@ bool sc_victim_open(sc_victim *victim, sc_error *err) {
 void sc_attack_models_clear(sc_attack_models *models) {
     sc_profile_free(models->profile);
     free(models->windows);
+    free(models->bounds);
     memset(models, 0, sizeof *models);
 }
 
@@ -102,7 +103,8 @@ bool sc_victim_models(const sc_victim *victim, sc_record_query query, sc_attack_
     sc_profile *profile = models->profile = sc_profile_new(record.message, err);
     if (!profile || !sc_profile_covers(profile, &victim->stream->windows, victim->key_bytes, err))
         return sc_wrap(err, "the models of '%s'", query.from->name);
-    *models = (sc_attack_models){profile, SC_NEW(sc_window_model, layout->count), record.index, record.last};
+    *models = (sc_attack_models){profile, SC_NEW(sc_window_model, layout->count), record.index, record.last,
+                                 sc_profile_bounds(profile, layout->sboxes, layout->count)};
     for (size_t w = 0; w < layout->count; w++)
         models->windows[w] = (sc_window_model){sc_profile_model(profile, layout->sboxes[w]),
                                                sc_profile_silent(profile, layout->sboxes[w], victim->stream)};

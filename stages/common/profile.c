@@ -156,6 +156,58 @@ sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_s
     return fit;
 }
 
+/* The deviations, windows x length, raised where a sample hardly varied in the first traces: its window may
+ * have had a fixed value, or its noise be below the converter's step. The caller frees them. */
+static double *scales_of(const Sc__Profile *record) {
+    size_t count = record->n_windows, length = record->length;
+    double *scales = SC_NEW(double, (count * length));
+    SC_SCOPED double *across = SC_NEW(double, length);
+    for (size_t w = 0; w < count; w++)
+        for (size_t s = 0; s < length; s++)
+            across[s] += record->windows[w]->deviations[s];
+    for (size_t w = 0; w < count; w++) {
+        const double *deviations = record->windows[w]->deviations;
+        double along = 0;
+        for (size_t s = 0; s < length; s++)
+            along += deviations[s];
+        along /= 2.0 * (double)length;
+        for (size_t s = 0; s < length; s++)
+            scales[w * length + s] = SC_MAX(SC_MAX(deviations[s], along), across[s] / (double)count);
+    }
+    return scales;
+}
+
+double sc_profile_reach(const Sc__Profile *record, const sc_bounds *extremes) {
+    SC_SCOPED double *scales = scales_of(record);
+    double reach = 0;
+    for (size_t w = 0, c = 0; w < record->n_windows; w++)
+        for (size_t s = 0; s < record->length; s++, c++) {
+            double mean = record->windows[w]->means[s];
+            double furthest = SC_MAX(extremes->high[c] - mean, mean - extremes->low[c]);
+            if (scales[c] > 0 && furthest > reach * scales[c])
+                reach = furthest / scales[c];
+        }
+    return reach;
+}
+
+sc_bounds *sc_profile_bounds(const sc_profile *profile, const uint32_t *sboxes, size_t count) {
+    const Sc__Profile *record = profile->record;
+    SC_SCOPED double *scales = scales_of(record);
+    /* The leakage of one rare value, such as zero, can lie far out. */
+    double deviations = fmax(SC_WILD_DEVIATIONS * (record->interference ? SC_INTERFERENCE_TOLERANCE : 1),
+                             1.5 * record->reach);
+    sc_bounds *bounds = sc_bounds_new(count * record->length);
+    for (size_t i = 0, c = 0; i < count; i++) {
+        size_t w = window_number(record, sboxes[i]);
+        for (size_t s = 0; s < record->length; s++, c++) {
+            double scale = scales[w * record->length + s], reach = scale > 0 ? deviations * scale : INFINITY;
+            bounds->low[c] = record->windows[w]->means[s] - reach;
+            bounds->high[c] = record->windows[w]->means[s] + reach;
+        }
+    }
+    return bounds;
+}
+
 uint64_t sc_profile_mark(const sc_batch *batch, size_t row) {
     const sc_windows *windows = &batch->stream->windows;
     sc_field_id text = sc_target_text_field(batch->stream->source->pipeline->target);

@@ -5,6 +5,7 @@
 #include "model/model.h"
 #include "proto/model.pb-c.h"
 #include "runtime/batch.h"
+#include "stats/wild.h"
 
 /* The stream of Sc__Profile records: one for each rung of the ladder, the last with all traces. */
 #define SC_PROFILE_STREAM "models"
@@ -39,6 +40,11 @@ typedef struct {
 /* A few hundred windows are enough. `rejected` has one flag a row, or is NULL. */
 sc_profile_fit sc_profile_compare(const sc_profile *profile, uint32_t sbox, sc_samples windows,
                                   const uint8_t *rejected);
+
+/* For the record's `reach`, from the extremes of the traces that its means and deviations are of. */
+double sc_profile_reach(const Sc__Profile *record, const sc_bounds *extremes);
+/* Beyond these, a sample in the windows of some profiled S-boxes is unlike any profiling trace's. */
+sc_bounds *sc_profile_bounds(const sc_profile *profile, const uint32_t *sboxes, size_t count);
 
 /* A checksum of one trace of a batch read with `.windows = true`; 0 if it holds too little to tell
  * traces apart. */

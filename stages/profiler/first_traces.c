@@ -66,13 +66,11 @@ bool sc_first_traces_catch_up(sc_first_traces *first, const sc_layout *layout, s
                 return sc_fail(err, "the profiling traces changed while they were being read");
             continue;
         }
-        sc_reader *reader =
-            sc_reader_new(profiling->stage,
-                          &(sc_read){.stream = stream, .windows = true, .positions = {first->position, end}});
+        sc_tame_reader reader = sc_tame_open(profiling, stream, (sc_range){first->position, end});
         const sc_batch *batch = NULL;
-        while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+        while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err)))
             sc_first_traces_observe(first, layout, batch);
-        sc_reader_free(reader);
+        sc_tame_close(&reader);
         if (!batch)
             return false;
     }

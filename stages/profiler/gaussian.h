@@ -111,6 +111,9 @@ bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err);
 bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
                   sc_first_traces *first, sc_error *err);
 
+/* Replaces the sums by those of some positions. */
+bool sc_sums_make(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err);
+
 /* Whether the ladder has a rung after that many positions of all sources together. */
 bool sc_is_rung(size_t positions);
 

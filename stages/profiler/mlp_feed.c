@@ -140,13 +140,14 @@ static void add_trace(sc_feed *feed, set_id set, const sc_batch *batch, size_t r
     }
 }
 
-static void add_batch(pass *now, const sc_batch *batch) {
+static void add_batch(pass *now, const sc_tame_reader *reader) {
+    const sc_batch *batch = &reader->batch;
     sc_feed *feed = now->feed;
     size_t windows = feed->profiling->windows.count;
     SC_SCOPED uint8_t *values = SC_NEW(uint8_t, batch->samples.rows * windows);
     sc_profiling_values(feed->profiling, batch, values);
     if (now->census) {
-        sc_census_observe(now->census, batch);
+        sc_census_observe(now->census, reader);
         sc_stage_consume(feed->profiling->stage, batch->stream->source, &batch->ledger);
     }
     for (size_t row = 0; row < batch->samples.rows; row++, feed->traces++) {
@@ -159,16 +160,14 @@ static void add_batch(pass *now, const sc_batch *batch) {
 }
 
 static bool read_slice(pass *now, const sc_stream *stream, sc_range positions, sc_error *err) {
-    sc_reader *reader = sc_reader_new(now->feed->profiling->stage,
-                                      &(sc_read){stream, .windows = true, .positions = positions});
+    sc_tame_reader reader = sc_tame_open(now->feed->profiling, stream, positions);
     bool ok = true;
-    while (ok && !sc_reader_done(reader)) {
-        const sc_batch *batch = sc_reader_next(reader, err);
-        ok = batch;
+    while (ok && !sc_reader_done(reader.source)) {
+        ok = sc_tame_next(&reader, err);
         if (ok)
-            add_batch(now, batch);
+            add_batch(now, &reader);
     }
-    sc_reader_free(reader);
+    sc_tame_close(&reader);
     return ok;
 }
 

@@ -55,10 +55,8 @@ static sc_range claim_chunk(pass *p) {
 static bool sum_chunk(const pass *p, size_t replica, sc_range positions, sc_sums *sums, sc_error *err) {
     const sc_layout *layout = p->layout;
     bool shared = layout->sharers > 1 && !layout->pilot && !layout->profiling->streams[p->route]->live;
-    if (replica == 0 && !shared) {
-        sc_sums_clear(sums);
-        return sc_sums_read(sums, layout, p->route, positions, NULL, err);
-    }
+    if (replica == 0 && !shared)
+        return sc_sums_make(sums, layout, p->route, positions, err);
     Sc__SumsRequest request = SC__SUMS_REQUEST__INIT;
     request.route = (uint32_t)p->route;
     request.first = positions.first;

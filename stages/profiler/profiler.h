@@ -11,6 +11,8 @@
 /* What a source's own labels are. Without a word, they stand in for keys that it lacks. */
 typedef enum { SC_OWN_UNSAID = -1, SC_OWN_VALUES, SC_OWN_WEIGHTS } sc_own_labels;
 
+typedef struct sc_rough_bounds sc_rough_bounds;
+
 /* The profiling traces of a stage. Its sources count as one stream, in the order of their names. */
 typedef struct {
     sc_stage *stage;
@@ -20,7 +22,8 @@ typedef struct {
     size_t pool_count;
     sc_labels labels;
     sc_own_labels own_labels;
-    const char *model; /* its name */
+    const char *model;      /* its name */
+    sc_rough_bounds *rough; /* of each source, found when they are first needed */
 } sc_profiling;
 
 /* Fills in the streams, windows and pools, and refuses sources that cannot be labelled. */
@@ -28,6 +31,37 @@ bool sc_profiling_open(sc_profiling *profiling, sc_error *err);
 
 /* Whether a source is profiled on its own labels, not on its keys. */
 bool sc_profiling_uses_labels(const sc_profiling *profiling, const sc_stream *stream);
+
+sc_rough_bounds *sc_rough_bounds_new(size_t sources);
+
+/* Reads a source's windows, with each wild sample replaced by a usual one. Which those are does not depend on
+ * the positions that are asked for. */
+typedef struct {
+    const sc_profiling *profiling;
+    sc_rough_bounds *rough;
+    sc_reader *source;
+    sc_range wanted;   /* the samples of a window that are screened: all, unless the caller narrows them */
+    size_t stretch;    /* the traces among which a sample is judged */
+    bool trusting;     /* it replaces nothing, and the caller checks each window once it is in the cache */
+    size_t replaced;   /* in the last batch */
+    bool interference; /* it has peaks that are too common to be replaced */
+    sc_batch batch;
+    void *copy; /* of its samples, if any were replaced */
+} sc_tame_reader;
+
+sc_tame_reader sc_tame_open(const sc_profiling *profiling, const sc_stream *stream, sc_range positions);
+void sc_tame_close(sc_tame_reader *reader);
+/* As sc_reader_next(), until sc_reader_done(reader->source). */
+const sc_batch *sc_tame_next(sc_tame_reader *reader, sc_error *err);
+
+/* For a trusting reader's batch. What it read holds only while the source has no suspects. */
+void sc_tame_check(const sc_tame_reader *reader, size_t window);
+bool sc_source_has_suspects(const sc_profiling *profiling, size_t route);
+
+static inline sc_window_rows sc_batch_windows(const sc_batch *batch) {
+    const sc_windows *windows = &batch->stream->windows;
+    return (sc_window_rows){batch->samples, batch->offsets, windows->count, windows->length, batch->rejected};
+}
 
 /* One window of every trace in a batch that was read with `.windows = true`. */
 static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
@@ -83,9 +117,11 @@ typedef struct {
     size_t mark_count;
     uint64_t key_checksum;
     bool keys_vary;
+    size_t wild_samples;
+    bool interference;
 } sc_census;
 
-void sc_census_observe(sc_census *census, const sc_batch *batch);
+void sc_census_observe(sc_census *census, const sc_tame_reader *reader);
 void sc_census_add(sc_census *census, const sc_census *later);
 void sc_census_clear(sc_census *census);
 /* To commit with the positions. The caller frees the bytes. */
@@ -96,6 +132,7 @@ bool sc_census_add_packed(sc_census *census, sc_bytes packed, sc_error *err);
 typedef struct {
     sc_class_sums **sums;
     size_t count, position;
+    sc_bounds *extremes;
 } sc_survey;
 
 /* Takes a batch if it is the next that is needed. */

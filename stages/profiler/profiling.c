@@ -23,6 +23,7 @@ bool sc_profiling_open(sc_profiling *profiling, sc_error *err) {
     const sc_windows *windows = &profiling->windows;
     profiling->streams = SC_NEW(const sc_stream *, node->route_count);
     profiling->stream_count = node->route_count;
+    profiling->rough = sc_rough_bounds_new(node->route_count);
     for (size_t i = 0; i < node->route_count; i++) {
         const sc_stream *stream = sc_stage_input(profiling->stage, node->routes[i].source, err);
         if (!stream)
@@ -58,11 +59,9 @@ void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, u
 bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range positions, sc_class_sums **sums,
                       bool *ended, sc_error *err) {
     size_t count = profiling->windows.count;
-    sc_reader *reader = sc_reader_new(
-        profiling->stage,
-        &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
+    sc_tame_reader reader = sc_tame_open(profiling, profiling->streams[route], positions);
     const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
+    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err))) {
         SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * count));
         sc_profiling_values(profiling, batch, values);
         for (size_t w = 0; w < count; w++) {
@@ -76,7 +75,7 @@ bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range posi
         if (ended)
             *ended = batch->last;
     }
-    sc_reader_free(reader);
+    sc_tame_close(&reader);
     return batch;
 }
 
@@ -110,7 +109,10 @@ static void note_key(sc_census *census, uint64_t checksum) {
         census->key_checksum = checksum;
 }
 
-void sc_census_observe(sc_census *census, const sc_batch *batch) {
+void sc_census_observe(sc_census *census, const sc_tame_reader *reader) {
+    const sc_batch *batch = &reader->batch;
+    census->wild_samples += reader->replaced;
+    census->interference |= reader->interference;
     sc_field keys = batch->fields[SC_FIELD_KEY];
     const uint8_t *first_key = NULL;
     census->marks = sc_resize(census->marks, census->mark_count + batch->samples.rows + 1, sizeof(uint64_t));
@@ -133,6 +135,8 @@ void sc_census_add(sc_census *census, const sc_census *later) {
     for (size_t i = 0; i < later->mark_count; i++)
         census->marks[census->mark_count++] = later->marks[i];
     census->traces += later->traces;
+    census->wild_samples += later->wild_samples;
+    census->interference |= later->interference;
     census->keys_vary |= later->keys_vary;
     note_key(census, later->key_checksum);
 }
@@ -149,6 +153,8 @@ sc_bytes sc_census_pack(const sc_census *census) {
     message.key_checksum = census->key_checksum;
     message.keys_vary = census->keys_vary;
     message.traces = census->traces;
+    message.wild_samples = census->wild_samples;
+    message.interference = census->interference;
     return sc_message_pack(&message);
 }
 
@@ -156,7 +162,8 @@ bool sc_census_add_packed(sc_census *census, sc_bytes packed, sc_error *err) {
     SC_MESSAGE Sc__Census *message =
         sc_message_unpack(&sc__census__descriptor, packed.data, packed.size, err);
     if (message)
-        sc_census_add(census, &(sc_census){message->traces, message->marks, message->n_marks,
-                                           message->key_checksum, message->keys_vary});
+        sc_census_add(census,
+                      &(sc_census){message->traces, message->marks, message->n_marks, message->key_checksum,
+                                   message->keys_vary, message->wild_samples, message->interference});
     return message;
 }

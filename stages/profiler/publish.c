@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/sorting.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,6 +16,12 @@ void sc_profile_report(sc_stage *stage, const Sc__Profile *record) {
     const char *name;
     json_object_foreach (members, name, value)
         sc_stage_report(stage, name, json_incref(value));
+    size_t wild = (size_t)json_integer_value(json_object_get(members, "wild_samples"));
+    if (wild)
+        sc_stage_note(stage,
+                      "Wild samples in the profiling traces, far from those of the other traces, were taken "
+                      "for glitches and replaced by usual values: %s in all.",
+                      SC_GROUPED(wild));
     json_decref(members);
     for (size_t w = 0; w < record->n_windows; w++)
         if (record->windows[w]->silent)
@@ -42,6 +49,7 @@ static void conclude(sc_stage *stage, const sc_fitted *fitted, Sc__Profile recor
     json_t *members = fitted->report(fitted->context, &information);
     json_object_set_new(members, "perceived_information", sc_json_measure(information));
     json_object_set_new(members, "baselines_differ", json_boolean(fitted->baselines));
+    json_object_set_new(members, "wild_samples", json_integer((json_int_t)fitted->census->wild_samples));
     SC_SCOPED char *report = record.report = json_dumps(members, JSON_COMPACT);
     json_decref(members);
     sc_profile_report(stage, &record);
@@ -85,6 +93,8 @@ static void publish(const sc_profiling *profiling, const sc_fitted *fitted, Sc__
     record.windows = windows;
     record.fixed_key = has_one_key(census);
     record.doubts_own_key = doubts_own_key;
+    record.interference = census->interference;
+    record.reach = fitted->survey->extremes ? sc_profile_reach(&record, fitted->survey->extremes) : 0;
     record.n_marks = fitted->last ? census->mark_count : SC_MIN(census->mark_count, EARLY_MARKS);
     SC_SCOPED uint64_t *marks = record.marks = sc_copy(census->marks, record.n_marks * sizeof(uint64_t));
     sc_sort_words(marks, record.n_marks);

@@ -72,16 +72,15 @@ static bool hear(const sc_profiling *profiling, hearing *all, size_t count, size
     for (size_t route = 0; ok && route < profiling->stream_count; route++) {
         const sc_stream *stream = profiling->streams[route];
         size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces, traces);
-        sc_reader *reader = sc_reader_new(
-            profiling->stage, &(sc_read){.stream = stream, .windows = true, .positions = {0, end}});
-        while (!sc_reader_done(reader) && (ok = (all->batch = sc_reader_next(reader, err)))) {
+        sc_tame_reader reader = sc_tame_open(profiling, stream, (sc_range){0, end});
+        while (!sc_reader_done(reader.source) && (ok = (all->batch = sc_tame_next(&reader, err)))) {
             SC_SCOPED uint8_t *values =
                 SC_NEW(uint8_t, (all->batch->samples.rows * profiling->windows.count));
             sc_profiling_values(profiling, all->batch, values);
             all->values = values;
             sc_parallel_for(count, hear_batch, all);
         }
-        sc_reader_free(reader);
+        sc_tame_close(&reader);
         traces -= end;
     }
     return ok;

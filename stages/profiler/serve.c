@@ -70,7 +70,7 @@ static void settle(uint64_t request, sc_bytes sums) {
 static sc_bytes sum(const sc_layout *layout, const Sc__SumsRequest *request, sc_error *err) {
     sc_sums *sums = sc_sums_new(layout);
     sc_bytes packed = {0};
-    if (sc_sums_read(sums, layout, request->route, (sc_range){request->first, request->end}, NULL, err))
+    if (sc_sums_make(sums, layout, request->route, (sc_range){request->first, request->end}, err))
         packed = sc_sums_pack(sums);
     sc_sums_free(sums);
     return packed;

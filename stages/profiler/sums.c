@@ -90,6 +90,7 @@ bool sc_sums_unpack(sc_sums *sums, const Sc__Sums *message, sc_error *err) {
 typedef struct {
     sc_sums *sums;
     const sc_layout *layout;
+    const sc_tame_reader *reader;
     const sc_batch *batch;
     const uint8_t *values, *weights;
 } addition;
@@ -109,9 +110,13 @@ static void add_view(void *context, size_t view, size_t worker) {
     sc_class_sums_add_less(job->sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
                            sc_layout_baseline(layout, layout->baselines, view, baseline),
                            (sc_row_classes){classes + first, windows, job->batch->rejected});
+    if (job->reader->trusting && view < windows)
+        sc_tame_check(job->reader, view);
 }
 
-static void add_parts(sc_sums *sums, const sc_layout *layout, const sc_batch *batch, const uint8_t *values) {
+static void add_parts(sc_sums *sums, const sc_layout *layout, const sc_tame_reader *reader,
+                      const uint8_t *values) {
+    const sc_batch *batch = &reader->batch;
     const sc_profiling *profiling = layout->profiling;
     for (size_t part = 0; part < layout->cell_count; part++) {
         sc_pool_view view = {&profiling->windows, part % profiling->pool_count,
@@ -123,11 +128,13 @@ static void add_parts(sc_sums *sums, const sc_layout *layout, const sc_batch *ba
     }
 }
 
-static void add_views(sc_sums *sums, const sc_layout *layout, const sc_batch *batch, const uint8_t *values) {
+static void add_views(sc_sums *sums, const sc_layout *layout, const sc_tame_reader *reader,
+                      const uint8_t *values) {
+    const sc_batch *batch = &reader->batch;
     enum { WORTH_THREADS = 1 << 12 /* windows */ };
     size_t views = sc_layout_views(layout), count = batch->samples.rows * views;
     SC_SCOPED uint8_t *weights = layout->classes != SC_VALUES ? sc_weights_of(values, count) : NULL;
-    addition job = {sums, layout, batch, values, weights};
+    addition job = {sums, layout, reader, batch, values, weights};
     if (sums->urgent && layout->cell_count == views && count >= WORTH_THREADS)
         sc_parallel_for(views, add_view, &job);
     else
@@ -135,26 +142,57 @@ static void add_views(sc_sums *sums, const sc_layout *layout, const sc_batch *ba
             add_view(&job, view, 0);
 }
 
-static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_batch *batch) {
+static void add_batch(sc_sums *sums, const sc_layout *layout, const sc_tame_reader *reader) {
+    const sc_batch *batch = &reader->batch;
     SC_SCOPED uint8_t *values = sc_layout_values(layout, batch);
-    (layout->shared ? add_parts : add_views)(sums, layout, batch, values);
-    sc_census_observe(&sums->census, batch);
+    (layout->shared ? add_parts : add_views)(sums, layout, reader, values);
+    sc_census_observe(&sums->census, reader);
     sc_ledger_add(&sums->ledger, &batch->ledger);
     sums->last = batch->last;
 }
 
-bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
-                  sc_first_traces *first, sc_error *err) {
+static sc_range kept_span(const sc_layout *layout) {
+    sc_range span = {SIZE_MAX, 0};
+    for (size_t i = 0; layout->columns && i < sc_layout_parts(layout) * layout->kept; i++)
+        span = (sc_range){SC_MIN(span.first, (size_t)layout->columns[i]),
+                          SC_MAX(span.end, layout->columns[i] + (size_t)1)};
+    return layout->columns ? span : (sc_range){0, layout->kept};
+}
+
+static bool read_sums(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
+                      sc_first_traces *first, bool trusting, sc_error *err) {
     const sc_profiling *profiling = layout->profiling;
-    sc_reader *reader = sc_reader_new(
-        profiling->stage,
-        &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
+    sc_tame_reader reader = sc_tame_open(profiling, profiling->streams[route], positions);
+    reader.trusting = trusting;
+    if (!first)
+        reader.wanted = kept_span(layout);
     const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
-        add_batch(sums, layout, batch);
+    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err))) {
+        add_batch(sums, layout, &reader);
         if (first)
             sc_first_traces_observe(first, layout, batch);
+        if (trusting && sc_source_has_suspects(profiling, route))
+            break;
     }
-    sc_reader_free(reader);
+    sc_tame_close(&reader);
     return batch;
+}
+
+bool sc_sums_read(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions,
+                  sc_first_traces *first, sc_error *err) {
+    return read_sums(sums, layout, route, positions, first, false, err);
+}
+
+/* Most sources have no glitch, and a wide window that is summed by itself costs less to check afterwards. */
+bool sc_sums_make(sc_sums *sums, const sc_layout *layout, size_t route, sc_range positions, sc_error *err) {
+    enum { WIDE_SAMPLES = 16 };
+    if (!layout->shared && sc_range_length(kept_span(layout)) >= WIDE_SAMPLES &&
+        !sc_source_has_suspects(layout->profiling, route)) {
+        sc_sums_clear(sums);
+        bool ok = read_sums(sums, layout, route, positions, NULL, true, err);
+        if (!ok || !sc_source_has_suspects(layout->profiling, route))
+            return ok;
+    }
+    sc_sums_clear(sums);
+    return sc_sums_read(sums, layout, route, positions, NULL, err);
 }

@@ -20,6 +20,12 @@ void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const s
         window.rows = rows;
         sc_class_sums_add(survey->sums[w], window, (sc_row_classes){&(uint8_t){0}, 0, batch->rejected});
     }
+    sc_window_rows surveyed = sc_batch_windows(batch);
+    surveyed.samples.rows = rows;
+    SC_SCOPED sc_bounds *extremes = sc_bounds_of(surveyed, (sc_range){0, windows->length});
+    if (!survey->extremes)
+        survey->extremes = sc_bounds_new(extremes->columns);
+    sc_bounds_widen(survey->extremes, extremes);
     survey->position += rows;
 }
 
@@ -28,13 +34,11 @@ bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_err
     size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces, SURVEYED_TRACES);
     if (survey->position >= end)
         return true;
-    sc_reader *reader =
-        sc_reader_new(profiling->stage,
-                      &(sc_read){.stream = stream, .windows = true, .positions = {survey->position, end}});
+    sc_tame_reader reader = sc_tame_open(profiling, stream, (sc_range){survey->position, end});
     const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err)))
+    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err)))
         sc_survey_observe(survey, profiling, batch);
-    sc_reader_free(reader);
+    sc_tame_close(&reader);
     return batch;
 }
 
@@ -54,5 +58,6 @@ void sc_survey_clear(sc_survey *survey) {
     for (size_t w = 0; w < survey->count; w++)
         free(survey->sums[w]);
     free(survey->sums);
+    free(survey->extremes);
     *survey = (sc_survey){0};
 }

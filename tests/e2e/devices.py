@@ -47,6 +47,19 @@ def pair(seed, profiling, attack, **device):
     return capture(seed, profiling, **device), capture(seed, attack, KEY, **device)
 
 
+def spiked(made, count, deviations):
+    """Spikes at samples that leak, where they do most harm, in deviations of the default noise."""
+    random = np.random.default_rng(count)
+
+    def spike(windows):
+        rows = random.choice(len(windows), count, replace=False)
+        at = rows, random.integers(0, 16, count), random.choice([1, 4], count)
+        windows[at] += 2 * deviations * random.choice([-1, 1], count)
+        return windows
+
+    return made.changed(spike)
+
+
 def stages_for(folder, clone, victim, pooling=True, fields=None, **profile):
     length = clone.windows.shape[2]
     return evaluation(

@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from devices import pair, spiked, stages_for
 from live_support import capture
 from processes import Background, children, kill
 from sidestream import Client
@@ -107,6 +108,14 @@ def check_rounds(name, path, meanwhile=lambda: None):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_kills_change_no_result(tmp_path, name):
     check_rounds(name, write_pipeline(tmp_path, **PIPELINES[name]))
+
+
+def test_kills_change_no_result_where_samples_are_wild(tmp_path):
+    clone, victim = (spiked(x, 40, 1000) for x in pair(1, 12_000, 1500, length=16))
+    stages = stages_for(tmp_path, clone.part(0, 333), victim, refits=True)
+    stages["more"] = {"role": "profiling", **clone.part(333, None).source(tmp_path, "more")}
+    stages["pool"]["inputs"].append("more")
+    check_rounds("wild", write_pipeline(tmp_path, stages))
 
 
 def test_kills_during_live_pushes_change_no_result(lab):
