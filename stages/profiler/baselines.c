@@ -29,18 +29,16 @@ static bool most_vary(const sc_profiling *profiling, const sc_pooled_sums *sums)
 /* Sets `ended` if the source ends with those positions. */
 static bool sum_pools(const sc_profiling *profiling, size_t route, sc_range positions,
                       const sc_pooled_sums *sums, bool *ended, sc_error *err) {
-    sc_reader *reader = sc_reader_new(
-        profiling->stage,
-        &(sc_read){.stream = profiling->streams[route], .windows = true, .positions = positions});
+    sc_tame_reader reader = sc_tame_open(profiling, profiling->streams[route], positions);
     const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader) && (batch = sc_reader_next(reader, err))) {
+    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err))) {
         SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * profiling->windows.count));
         sc_profiling_values(profiling, batch, values);
         for (size_t pool = 0; pool < profiling->pool_count; pool++)
             sc_pool_batch(sums[pool], (sc_pool_view){&profiling->windows, pool}, batch, values);
         *ended = batch->last;
     }
-    sc_reader_free(reader);
+    sc_tame_close(&reader);
     return batch;
 }
 

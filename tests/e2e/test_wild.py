@@ -141,3 +141,21 @@ def test_a_glitch_that_recurs_at_one_sample_is_replaced(tmp_path):
         made.windows[7::20, 5, 1] = 10_000
     done = attack(tmp_path, clone, victim)
     assert replaced(done) == (100, 100) and done.final()["log2_rank"] == 0
+
+
+def test_spikes_do_not_hide_a_long_loaded_key(tmp_path):
+    random = np.random.default_rng(12)
+    key, waveforms = random.integers(0, 256, 100, np.uint8), random.normal(0, 20, (100, 4))
+
+    def source(name, keys):
+        windows = random.standard_normal((len(keys), 100, 4)) + waveforms
+        windows[..., 1] += WEIGHT[keys]
+        windows[[5, 90, -1], [3, 50, 99], 1] = 1e6
+        return ingest(tmp_path, name, windows.reshape(len(keys), -1), keys=keys)
+
+    clone = source("clone", random.integers(0, 256, (3000, 100), np.uint8))
+    windows = {"start": 0, "stride": 4, "length": 4}
+    stages = evaluation(clone, source("victim", np.tile(key, (200, 1))), windows, attack={"curve": False})
+    done = run(tmp_path, stages, "--set=profile.labels=hamming-weight", cipher="key-load")
+    assert replaced(done) == (3, 3)
+    np.testing.assert_array_equal(WEIGHT[done.scores().argmax(1)], WEIGHT[key])
