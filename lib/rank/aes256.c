@@ -266,21 +266,24 @@ static bool estimate(estimator *self, bool joint, sc_rank_result *result, sc_err
     *result = (sc_rank_result){.method = SC_RANK_MC};
     size_t budget = settings->samples ? settings->samples : SC_AES256_SAMPLES,
            first = first_effort(joint, budget);
-    for (size_t effort = first, corrections = 0;;) {
-        size_t most = most_effort(self, budget);
+    for (size_t effort = first, corrections = 0, forgotten = 0;;) {
+        size_t most = most_effort(self, budget - forgotten);
         self->effort = effort = SC_MIN(effort, most);
         if (!grow_pools(self, err))
             return false;
         for (size_t c = 0; c < SC_COLUMNS; c++)
-            result->samples = SC_MAX(result->samples, lefts_for(self->pools[c], effort) * SC_POOL_GROUPS);
+            result->samples =
+                SC_MAX(result->samples, forgotten + lefts_for(self->pools[c], effort) * SC_POOL_GROUPS);
         self->points = points_for(effort, settings->bits);
         self->seed = sc_seed(settings->seed, SC_COLUMNS + effort);
         sc_parallel_for(SC_POOL_GROUPS, count_group, self);
         bool supported = summarise(self, result);
         double width = result->log2_high - result->log2_low, too_wide = width / settings->bits;
         result->converged = supported && width <= settings->bits;
-        if (!result->converged && corrections < MOST_CORRECTIONS && correct_delta(self, effort <= first)) {
+        bool affordable = corrections < MOST_CORRECTIONS && result->samples <= budget / 2;
+        if (!result->converged && affordable && correct_delta(self, effort <= first)) {
             corrections++;
+            forgotten = result->samples;
             effort = first;
             continue;
         }

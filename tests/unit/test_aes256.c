@@ -321,6 +321,22 @@ static void lefts_that_round_two_rarely_favours_are_counted(void **state) {
     }
 }
 
+/* The width asked for is no obstacle. In the first case the draws overshoot, and in the second few count. */
+static void samples_that_support_no_interval_have_not_converged(void **state) {
+    (void)state;
+    const uint64_t seeds[] = {133, 220};
+    for (size_t joint = 0; joint < 2; joint++) {
+        problem *self = problem_of(blur(fixture_new(2, 0.15, seeds[joint]), seeds[joint]));
+        double expected[2];
+        sc_aes256_ranks ranks = rank(self, (sc_rank_settings){.bits = 20, .samples = 256});
+        const sc_rank_result *got = joint ? &ranks.joint : &ranks.paper;
+        rank_by_histograms(self, 3000, expected);
+        assert_true(!got->converged && got->samples <= 256);
+        assert_true(got->log2_low < expected[joint] && expected[joint] < got->log2_high);
+        problem_free(self);
+    }
+}
+
 static void a_key_alone_on_top_has_rank_one(void **state) {
     (void)state;
     const double noises[] = {0.5, 1e-3, 1e-8};
@@ -435,6 +451,7 @@ int main(void) {
         cmocka_unit_test(the_rank_agrees_with_plain_algorithm_3),
         cmocka_unit_test(intervals_hold_the_rank_that_is_counted_exhaustively),
         cmocka_unit_test(lefts_that_round_two_rarely_favours_are_counted),
+        cmocka_unit_test(samples_that_support_no_interval_have_not_converged),
         cmocka_unit_test(a_key_alone_on_top_has_rank_one),
         cmocka_unit_test(equal_scores_give_half_of_all_keys),
         cmocka_unit_test(keys_that_tie_still_do_once_normalised),
