@@ -82,10 +82,15 @@ static bool check_vacant(const char *path, sc_error *err) {
         return sc_refuse(err, "it exists and is not a socket; choose another path");
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     memcpy(name.sun_path, path, strlen(path));
-    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool stale = connect(probe, (struct sockaddr *)&name, sizeof name) != 0 && errno == ECONNREFUSED;
-    close(probe);
-    return stale || sc_refuse(err, "another program listens there; stop it or choose another path");
+    /* A process that was just killed can let go of its run's lock before its socket. */
+    for (int tries = 0; tries < 100; tries++, usleep(10000)) {
+        int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        bool stale = connect(probe, (struct sockaddr *)&name, sizeof name) != 0 && errno == ECONNREFUSED;
+        close(probe);
+        if (stale)
+            return true;
+    }
+    return sc_refuse(err, "another program listens there; stop it or choose another path");
 }
 
 static bool bind_to(void *socket, const char *address, const sc_endpoint *endpoint, sc_error *err) {

@@ -31,7 +31,7 @@ static void read_batch(sc_bytes message, sc_bytes body) {
     sc_piece piece;
     float samples[2][9];
     if (sc_piece_open(&piece, &request, batch, body, false, &err)) {
-        sc_piece_screen(&piece, &request, true);
+        sc_piece_screen(&piece, &request, SC_ROW_BLANK | SC_ROW_NOT_FINITE, (sc_bytes){0});
         sc_piece_gather(&piece, &request, samples);
     }
     sc_piece_close(&piece);
