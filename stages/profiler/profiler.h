@@ -46,7 +46,10 @@ typedef struct {
     size_t replaced;   /* in the last batch */
     bool interference; /* it has peaks that are too common to be replaced */
     sc_batch batch;
-    void *copy; /* of its samples, if any were replaced */
+    void *copy;       /* of its samples, if any were replaced */
+    sc_reader *again; /* of the last stretch that had to be read apart */
+    const sc_batch *fetched;
+    size_t fetched_end;
 } sc_tame_reader;
 
 sc_tame_reader sc_tame_open(const sc_profiling *profiling, const sc_stream *stream, sc_range positions);

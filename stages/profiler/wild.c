@@ -39,6 +39,7 @@ sc_tame_reader sc_tame_open(const sc_profiling *profiling, const sc_stream *stre
 
 void sc_tame_close(sc_tame_reader *reader) {
     sc_reader_free(reader->source);
+    sc_reader_free(reader->again);
     free(reader->copy);
 }
 
@@ -170,6 +171,40 @@ static sc_bounds *extremes_at(const sc_tame_reader *self, sc_range positions) {
     return sc_bounds_of(rows, self->wanted);
 }
 
+static sc_batch rows_of(sc_batch batch, sc_range rows) {
+    batch.first += rows.first;
+    batch.samples = sc_samples_part(batch.samples, rows, (sc_range){0, batch.samples.cols});
+    batch.rejected += rows.first;
+    for (sc_field_id id = 0; id < SC_FIELD_COUNT; id++)
+        if (batch.fields[id].width)
+            batch.fields[id].data = sc_field_row(batch.fields[id], rows.first);
+    return batch;
+}
+
+static bool fetch_stretch(sc_tame_reader *self, sc_range positions, sc_error *err) {
+    sc_reader_free(self->again);
+    self->fetched = read_at_once(self, positions, &self->again, err);
+    self->fetched_end = positions.end;
+    return self->fetched;
+}
+
+/* The stretch from `start`, and some traces before it if it is a short last one. It is read only if the batch
+ * lacks part of it, since a filter on the way may be slow. */
+static bool find_neighbours(sc_tame_reader *self, const sc_batch *given, size_t start, sc_batch *neighbours,
+                            sc_error *err) {
+    size_t size = self->stretch, end = start + size;
+    if (given->first <= start && end <= given->first + given->samples.rows) {
+        *neighbours = rows_of(*given, (sc_range){start - given->first, end - given->first});
+        return true;
+    }
+    if (self->fetched_end != end && (!fetch_stretch(self, (sc_range){start, end}, err) ||
+                                     (start && self->fetched->samples.rows < size &&
+                                      !fetch_stretch(self, (sc_range){start - size / 4, end}, err))))
+        return false;
+    *neighbours = *self->fetched;
+    return true;
+}
+
 const sc_batch *sc_tame_next(sc_tame_reader *reader, sc_error *err) {
     const sc_batch *given = sc_reader_next(reader->source, err);
     if (!given)
@@ -186,13 +221,9 @@ const sc_batch *sc_tame_next(sc_tame_reader *reader, sc_error *err) {
         SC_SCOPED sc_bounds *extremes = extremes_at(reader, part);
         if (!sc_bounds_crossings(extremes, rough))
             continue;
-        /* With some from before it, since the last stretch may be short. */
-        sc_reader *again;
-        const sc_batch *neighbours =
-            read_at_once(reader, (sc_range){start ? start - size / 4 : 0, start + size}, &again, err);
-        if ((ok = neighbours))
-            judge(reader, part, extremes, rough, neighbours);
-        sc_reader_free(again);
+        sc_batch neighbours;
+        if ((ok = find_neighbours(reader, given, start, &neighbours, err)))
+            judge(reader, part, extremes, rough, &neighbours);
     }
     return ok ? &reader->batch : NULL;
 }
