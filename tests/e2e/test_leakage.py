@@ -143,6 +143,11 @@ def test_what_cannot_be_tested_is_refused(tmp_path):
     assert "samples are constant" in refusal(tmp_path, leakage(flat, ["snr"]))
 
 
+@pytest.fixture(params=["base", "avx2", "avx512"])
+def each_isa(request, monkeypatch):
+    monkeypatch.setenv("SIDESTREAM_ISA", request.param)
+
+
 def transformed(folder, x, name, crop_after=None, **options):
     stages = {
         "victim": ingest(folder, name, x),
@@ -160,6 +165,7 @@ def transformed(folder, x, name, crop_after=None, **options):
     return np.load(folder / f"{name}.npy")
 
 
+@pytest.mark.usefixtures("each_isa")
 def test_transform_equals_scipy_whole_and_in_part(tmp_path):
     x = (capture(50, 301)[0] * 50).astype(np.int16)
     cropped = transformed(tmp_path, x, "crop", crop=[3, 77])
@@ -175,6 +181,7 @@ def test_transform_equals_scipy_whole_and_in_part(tmp_path):
 
 
 @pytest.mark.parametrize("count", [300, 1001])
+@pytest.mark.usefixtures("each_isa")
 def test_a_long_filter_matches_scipy_in_whole_traces_and_in_parts(tmp_path, count):
     random = np.random.default_rng(count)
     x, taps = random.integers(-900, 900, (5, 9001), np.int32), random.normal(size=count)
@@ -186,6 +193,7 @@ def test_a_long_filter_matches_scipy_in_whole_traces_and_in_parts(tmp_path, coun
         np.testing.assert_allclose(got, want[:, slice(*part)], atol=1e-8, rtol=0)
 
 
+@pytest.mark.usefixtures("each_isa")
 def test_centred_products_use_the_means_of_the_first_traces(tmp_path):
     x = capture(300)[0] + 1000
     products = [{"first": [0, 2], "second": [5, 8], "at": [0, 10]}, {"first": [30, 33]}]
