@@ -45,6 +45,7 @@ typedef struct sc_option {
 
 #define SC_OPT(kind, options, name)                                                                          \
     .field = #name, .type = (kind), .offset = offsetof(options, name), .size = sizeof(((options *)0)->name)
+/* For an SC_LIST. A lone value is read as a list of one. */
 #define SC_OPT_LIST(kind, options, name)                                                                     \
     .field = #name, .type = (kind), .offset = offsetof(options, name),                                       \
     .size = sizeof(*((options *)0)->name.items), .list = true

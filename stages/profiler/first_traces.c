@@ -19,7 +19,7 @@ static void make_room(sc_first_traces *first, const sc_layout *layout) {
 }
 
 void sc_first_traces_clear(sc_first_traces *first) {
-    sc_survey_clear(&first->survey);
+    sc_window_survey_clear(&first->survey);
     free(first->views);
     free(first->samples);
     free(first->values);
@@ -27,7 +27,7 @@ void sc_first_traces_clear(sc_first_traces *first) {
 }
 
 void sc_first_traces_observe(sc_first_traces *first, const sc_layout *layout, const sc_batch *batch) {
-    sc_survey_observe(&first->survey, layout->profiling, batch);
+    sc_window_survey_observe(&first->survey, layout->profiling, batch);
     if (!first->views)
         make_room(first, layout);
     if (batch->stream != layout->profiling->streams[first->route] || batch->first != first->position ||
@@ -74,5 +74,5 @@ bool sc_first_traces_catch_up(sc_first_traces *first, const sc_layout *layout, s
         if (!batch)
             return false;
     }
-    return sc_survey_catch_up(&first->survey, profiling, err);
+    return sc_window_survey_catch_up(&first->survey, profiling, err);
 }

@@ -76,7 +76,7 @@ typedef struct {
     uint8_t *values;
     size_t traces, capacity;
     size_t route, position; /* where to read on */
-    sc_survey survey;
+    sc_window_survey survey;
 } sc_first_traces;
 
 /* Takes a batch if it is the next that is needed, which saves reading it again. */

@@ -233,8 +233,8 @@ static size_t training_rows(const training *run, size_t pool) {
 
 static bool publish(training *run, sc_error *err) {
     const sc_profiling *profiling = run->profiling;
-    SC_CLEANUP(sc_survey_clear) sc_survey first = {0};
-    if (!sc_feed_held_out(run->feed, weigh, run, err) || !sc_survey_catch_up(&first, profiling, err))
+    SC_CLEANUP(sc_window_survey_clear) sc_window_survey first = {0};
+    if (!sc_feed_held_out(run->feed, weigh, run, err) || !sc_window_survey_catch_up(&first, profiling, err))
         return false;
     SC_SCOPED bool *quiet = SC_NEW(bool, profiling->windows.count);
     sc_mlp_find_quiet(run->evidence, profiling->windows.count, quiet);

@@ -26,6 +26,24 @@ static verdict judge(const sc_profiling *profiling, sc_class_sums *const *sums) 
     return !leaking ? NO_LEAKAGE : 2 * both > leaking ? CONFIRMED : DOUBTFUL;
 }
 
+/* Adds some positions of the first source to each window's sums by value, where those are not NULL. */
+static bool sum_windows(const sc_profiling *profiling, sc_range positions, sc_class_sums **sums,
+                        sc_error *err) {
+    size_t count = profiling->windows.count;
+    sc_tame_reader reader = sc_tame_open(profiling, profiling->streams[0], positions);
+    const sc_batch *batch = NULL;
+    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err))) {
+        SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * count));
+        sc_profiling_values(profiling, batch, values);
+        for (size_t w = 0; w < count; w++)
+            if (sums[w])
+                sc_class_sums_add(sums[w], sc_batch_window(batch, w),
+                                  (sc_row_classes){values + w, count, batch->rejected});
+    }
+    sc_tame_close(&reader);
+    return batch;
+}
+
 /* Judges by the first `count` windows, on ever more traces until the key is confirmed. */
 static bool examine(const sc_profiling *profiling, size_t count, size_t traces, verdict *found,
                     sc_error *err) {
@@ -38,7 +56,7 @@ static bool examine(const sc_profiling *profiling, size_t count, size_t traces, 
     *found = NO_LEAKAGE;
     for (sc_range next = {0, FIRST_TRACES}; ok && *found < CONFIRMED && next.first < traces;
          next = (sc_range){next.end, 8 * next.end}) {
-        ok = sc_profiling_sum(profiling, 0, next, sums, NULL, err);
+        ok = sum_windows(profiling, next, sums, err);
         *found = judge(profiling, sums);
     }
     for (size_t w = 0; w < windows->count; w++)

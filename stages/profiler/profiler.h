@@ -77,11 +77,6 @@ static inline sc_samples sc_batch_window(const sc_batch *batch, size_t window) {
  * `.windows = true`. */
 void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, uint8_t *values);
 
-/* Adds some positions of one source to each window's sums, where those are not NULL. Sets `ended`, unless it
- * is NULL, if the source ends with them. */
-bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range positions, sc_class_sums **sums,
-                      bool *ended, sc_error *err);
-
 /* How the windows are compared: on `least` traces, then on more until their values vary. */
 typedef struct {
     size_t least, most;
@@ -136,15 +131,16 @@ typedef struct {
     sc_class_sums **sums;
     size_t count, position;
     sc_bounds *extremes;
-} sc_survey;
+} sc_window_survey;
 
 /* Takes a batch if it is the next that is needed. */
-void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const sc_batch *batch);
+void sc_window_survey_observe(sc_window_survey *survey, const sc_profiling *profiling, const sc_batch *batch);
 /* Reads whatever it still needs of the traces that the stage has consumed. */
-bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_error *err);
+bool sc_window_survey_catch_up(sc_window_survey *survey, const sc_profiling *profiling, sc_error *err);
 /* Writes nothing without two traces. */
-void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations);
-void sc_survey_clear(sc_survey *survey);
+void sc_window_survey_describe(const sc_window_survey *survey, size_t window, double *means,
+                               double *deviations);
+void sc_window_survey_clear(sc_window_survey *survey);
 
 /* A window without clear leakage, and how it answers to the model that is to attack it. */
 typedef struct {
@@ -156,7 +152,7 @@ typedef struct {
 /* The outcome of one fit. All is borrowed. */
 typedef struct {
     const sc_census *census;
-    const sc_survey *survey;
+    const sc_window_survey *survey;
     sc_model *const *models; /* by pool */
     sc_quiet_window *quiet;
     size_t quiet_count;

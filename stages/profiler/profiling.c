@@ -56,29 +56,6 @@ void sc_profiling_values(const sc_profiling *profiling, const sc_batch *batch, u
         values[i] = (uint8_t)((1u << SC_MIN(values[i], 8)) - 1); /* some value of that weight */
 }
 
-bool sc_profiling_sum(const sc_profiling *profiling, size_t route, sc_range positions, sc_class_sums **sums,
-                      bool *ended, sc_error *err) {
-    size_t count = profiling->windows.count;
-    sc_tame_reader reader = sc_tame_open(profiling, profiling->streams[route], positions);
-    const sc_batch *batch = NULL;
-    while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err))) {
-        SC_SCOPED uint8_t *values = SC_NEW(uint8_t, (batch->samples.rows * count));
-        sc_profiling_values(profiling, batch, values);
-        for (size_t w = 0; w < count; w++) {
-            if (!sums[w])
-                continue;
-            for (size_t row = 0; sums[w]->classes != SC_VALUES && row < batch->samples.rows; row++)
-                values[row * count + w] = sc_labels_class(SC_LABELS_WEIGHT, values[row * count + w]);
-            sc_class_sums_add(sums[w], sc_batch_window(batch, w),
-                              (sc_row_classes){values + w, count, batch->rejected});
-        }
-        if (ended)
-            *ended = batch->last;
-    }
-    sc_tame_close(&reader);
-    return batch;
-}
-
 bool sc_profiling_check_labels(const sc_profiling *profiling, sc_error *err) {
     enum { TRACES = 1024, TELLING_LABELS = 16 };
     const sc_stream *stream = profiling->streams[0];

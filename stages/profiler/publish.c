@@ -150,7 +150,7 @@ bool sc_profiling_publish(const sc_profiling *profiling, const sc_fitted *fitted
         windows[w].deviations = windows[w].means + length;
         windows[w].n_baseline = fitted->baselines ? length : 0;
         windows[w].baseline = fitted->baselines ? (double *)fitted->baselines + w * length : NULL;
-        sc_survey_describe(fitted->survey, w, windows[w].means, windows[w].deviations);
+        sc_window_survey_describe(fitted->survey, w, windows[w].means, windows[w].deviations);
     }
     describe_quiet(fitted, length, windows);
     /* One loaded key gives each window one value, and so a mean of its own. */

@@ -19,10 +19,10 @@ static size_t lender_of(const sc_windows *windows, const sc_presence *presence, 
 }
 
 /* Over all traces where the samples were summed, and over the first ones elsewhere. */
-static void write_means(const sc_layout *layout, const sc_classes *const *cells, const sc_survey *survey,
-                        size_t window, double *means) {
+static void write_means(const sc_layout *layout, const sc_classes *const *cells,
+                        const sc_window_survey *survey, size_t window, double *means) {
     SC_SCOPED double *deviations = SC_NEW(double, layout->profiling->windows.length);
-    sc_survey_describe(survey, window, means, deviations);
+    sc_window_survey_describe(survey, window, means, deviations);
     for (size_t view = window; view < sc_layout_views(layout); view += layout->profiling->windows.count)
         for (size_t i = 0; i < layout->kept; i++)
             means[sc_layout_column(layout, sc_layout_part(layout, view), i)] =

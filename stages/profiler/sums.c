@@ -91,25 +91,24 @@ typedef struct {
     sc_sums *sums;
     const sc_layout *layout;
     const sc_tame_reader *reader;
-    const sc_batch *batch;
     const uint8_t *values, *weights;
 } addition;
 
 static void add_view(void *context, size_t view, size_t worker) {
     const addition *job = context;
     const sc_layout *layout = job->layout;
-    size_t rows = job->batch->samples.rows, windows = layout->profiling->windows.count;
+    const sc_batch *batch = &job->reader->batch;
+    size_t rows = batch->samples.rows, windows = layout->profiling->windows.count;
     (void)worker;
     SC_SCOPED double *room =
-        layout->columns ? sc_resize(NULL, rows * layout->kept, sc_dtype_size(job->batch->samples.type))
-                        : NULL;
+        layout->columns ? sc_resize(NULL, rows * layout->kept, sc_dtype_size(batch->samples.type)) : NULL;
     SC_SCOPED double *baseline = layout->baselines ? SC_NEW(double, layout->kept) : NULL;
-    sc_samples samples = sc_layout_samples(layout, job->batch, view, room);
+    sc_samples samples = sc_layout_samples(layout, batch, view, room);
     size_t first = view / windows * rows * windows + view % windows;
     const uint8_t *classes = layout->classes == SC_VALUES ? job->values : job->weights;
     sc_class_sums_add_less(job->sums->cells[layout->by_view ? view : sc_layout_part(layout, view)], samples,
                            sc_layout_baseline(layout, layout->baselines, view, baseline),
-                           (sc_row_classes){classes + first, windows, job->batch->rejected});
+                           (sc_row_classes){classes + first, windows, batch->rejected});
     if (job->reader->trusting && view < windows)
         sc_tame_check(job->reader, view);
 }
@@ -134,7 +133,7 @@ static void add_views(sc_sums *sums, const sc_layout *layout, const sc_tame_read
     enum { WORTH_THREADS = 1 << 12 /* windows */ };
     size_t views = sc_layout_views(layout), count = batch->samples.rows * views;
     SC_SCOPED uint8_t *weights = layout->classes != SC_VALUES ? sc_weights_of(values, count) : NULL;
-    addition job = {sums, layout, reader, batch, values, weights};
+    addition job = {sums, layout, reader, values, weights};
     if (sums->urgent && layout->cell_count == views && count >= WORTH_THREADS)
         sc_parallel_for(views, add_view, &job);
     else

@@ -6,7 +6,8 @@
 
 enum { SURVEYED_TRACES = 1024 };
 
-void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const sc_batch *batch) {
+void sc_window_survey_observe(sc_window_survey *survey, const sc_profiling *profiling,
+                              const sc_batch *batch) {
     const sc_windows *windows = &profiling->windows;
     if (batch->stream != profiling->streams[0] || batch->first != survey->position)
         return;
@@ -29,7 +30,7 @@ void sc_survey_observe(sc_survey *survey, const sc_profiling *profiling, const s
     survey->position += rows;
 }
 
-bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_error *err) {
+bool sc_window_survey_catch_up(sc_window_survey *survey, const sc_profiling *profiling, sc_error *err) {
     const sc_stream *stream = profiling->streams[0];
     size_t end = SC_MIN(sc_stage_ledger(profiling->stage, stream->source)->traces, SURVEYED_TRACES);
     if (survey->position >= end)
@@ -37,12 +38,13 @@ bool sc_survey_catch_up(sc_survey *survey, const sc_profiling *profiling, sc_err
     sc_tame_reader reader = sc_tame_open(profiling, stream, (sc_range){survey->position, end});
     const sc_batch *batch = NULL;
     while (!sc_reader_done(reader.source) && (batch = sc_tame_next(&reader, err)))
-        sc_survey_observe(survey, profiling, batch);
+        sc_window_survey_observe(survey, profiling, batch);
     sc_tame_close(&reader);
     return batch;
 }
 
-void sc_survey_describe(const sc_survey *survey, size_t window, double *means, double *deviations) {
+void sc_window_survey_describe(const sc_window_survey *survey, size_t window, double *means,
+                               double *deviations) {
     if (!survey->sums)
         return;
     const sc_class_sums *sums = survey->sums[window];
@@ -54,10 +56,10 @@ void sc_survey_describe(const sc_survey *survey, size_t window, double *means, d
     }
 }
 
-void sc_survey_clear(sc_survey *survey) {
+void sc_window_survey_clear(sc_window_survey *survey) {
     for (size_t w = 0; w < survey->count; w++)
         free(survey->sums[w]);
     free(survey->sums);
     free(survey->extremes);
-    *survey = (sc_survey){0};
+    *survey = (sc_window_survey){0};
 }

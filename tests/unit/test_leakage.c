@@ -235,6 +235,19 @@ static void move_state(void *context, void *data, size_t size) {
     assert_int_equal(t->writes ? fwrite(data, 1, size, t->file) : fread(data, 1, size, t->file), size);
 }
 
+/* Frees the survey, and gives a new one of the capture's plan with its stored state. */
+static sc_survey *restored(sc_survey *survey, const capture *c) {
+    sc_error err;
+    tape t = {tmpfile(), true};
+    sc_survey_state(survey, move_state, &t);
+    sc_survey_free(survey);
+    rewind(t.file);
+    t.writes = false;
+    sc_survey_state(survey = sc_survey_new(&c->plan, &err), move_state, &t);
+    fclose(t.file);
+    return survey;
+}
+
 static void passes_restarts_and_threads_change_no_bit(void **state) {
     (void)state;
     capture c = make_capture(SC_I16, 4500, 530, true, 256);
@@ -245,15 +258,8 @@ static void passes_restarts_and_threads_change_no_bit(void **state) {
     sc_error err;
     sc_survey *survey = sc_survey_new(&c.plan, &err);
     assert_false(sc_survey_next(survey).last_pass);
-    while (feed(survey, &c)) {
-        tape t = {tmpfile(), true};
-        sc_survey_state(survey, move_state, &t);
-        sc_survey_free(survey);
-        rewind(t.file);
-        t.writes = false;
-        sc_survey_state(survey = sc_survey_new(&c.plan, &err), move_state, &t);
-        fclose(t.file);
-    }
+    while (feed(survey, &c))
+        survey = restored(survey, &c);
     for (sc_test test = 0; test < SC_TEST_COUNT; test++) {
         sc_curves a = sc_survey_curves(straight, test), b = sc_survey_curves(survey, test);
         assert_memory_equal(a.values, b.values, a.rows * a.samples * sizeof(float));
@@ -277,13 +283,7 @@ static void sums_stored_within_one_batch_go_on(void **state) {
     unknown_length.plan.traces = 0;
     sc_survey *survey = sc_survey_new(&unknown_length.plan, &err);
     feed(survey, &c);
-    tape t = {tmpfile(), true};
-    sc_survey_state(survey, move_state, &t);
-    sc_survey_free(survey);
-    rewind(t.file);
-    t.writes = false;
-    sc_survey_state(survey = sc_survey_new(&c.plan, &err), move_state, &t);
-    fclose(t.file);
+    survey = restored(survey, &c);
     assert_in_range(sc_survey_next(survey).position, 1, 1499);
     assert_true(feed(survey, &c));
     check_sample(survey, &c, 19);
